@@ -1,0 +1,1 @@
+"""Lightning callbacks; installed as `lightning_hdr.callbacks`."""

@@ -1,0 +1,85 @@
+"""Keep the best and the latest checkpoint, and save before a signal ends the run."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.loggers import WandbLogger
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Checkpoints(Checkpoint):
+    """Writes `checkpoints/last.ckpt` after each validation, and `best.ckpt` when the module's `monitor` improves.
+
+    The best score so far is logged as `val/best_SCORE`. On SIGTERM or Ctrl-C, all ranks finish
+    their step, save `last.ckpt` and exit with status 128 + the signal's number.
+    """
+
+    def __init__(self) -> None:
+        self.best: float | None = None
+        self._signal = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        """Carry the best score over a resume."""
+        return {"best": self.best}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Restore `state_dict`."""
+        self.best = state_dict["best"]
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Replace Lightning's handlers, which save nothing, by one that only sets a flag."""
+        self._handlers = [signal.signal(number, self._note_signal) for number in _SIGNALS]
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Save the last step, hand the best checkpoint to W&B and give the signals back."""
+        self._save(trainer, "last")
+        for number, handler in zip(_SIGNALS, self._handlers, strict=True):
+            signal.signal(number, handler)
+        for logger in trainer.loggers:
+            if isinstance(logger, WandbLogger) and trainer.is_global_zero and self._path(trainer, "best").exists():
+                run = logger.experiment
+                run.log_artifact(self._path(trainer, "best"), f"model-{run.id}", "model", aliases=["best"])
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        """Stop between optimiser steps if any rank has had a signal."""
+        if not trainer.fit_loop._should_accumulate():
+            self._stop_if_signalled(trainer)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Save after a validation during training."""
+        if trainer.state.fn != "fit" or trainer.sanity_checking:
+            return
+        name, mode = pl_module.monitor  # type: ignore[misc]
+        score = trainer.callback_metrics[f"val/{name}"].item()
+        if self.best is None or (score < self.best if mode == "min" else score > self.best):
+            self.best = score
+            self._save(trainer, "best")
+        self._save(trainer, "last")
+        for logger in trainer.loggers:
+            logger.log_metrics({f"val/best_{name}": self.best}, trainer.global_step - 1)
+            logger.save()
+
+    def _note_signal(self, number: int, _: object) -> None:
+        self._signal = number
+
+    def _stop_if_signalled(self, trainer: Trainer) -> None:
+        if not trainer.strategy.reduce_boolean_decision(bool(self._signal), all=False):
+            return
+        self._save(trainer, "last")
+        for logger in trainer.loggers:
+            logger.finalize("aborted")
+        if trainer.is_global_zero:
+            where = trainer.default_root_dir
+            print(f"Stopped at step {trainer.global_step}. To go on: fit --resume {where}", file=sys.stderr)
+        raise SystemExit(128 + (self._signal or signal.SIGTERM))
+
+    def _path(self, trainer: Trainer, name: str) -> Path:
+        return Path(trainer.default_root_dir, "checkpoints", f"{name}.ckpt")
+
+    def _save(self, trainer: Trainer, name: str) -> None:
+        trainer.save_checkpoint(self._path(trainer, name), weights_only=False)

@@ -1,0 +1,1 @@
+"""Shipped YAML files; installed as `lightning_hdr.configs`."""

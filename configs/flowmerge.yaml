@@ -1,0 +1,25 @@
+# The recipe of the shipped FlowMerge.
+model:
+  class_path: lightning_hdr.modules.flowmerge.FlowMergeModule
+  init_args:
+    network:
+      class_path: lightning_hdr.networks.flowmerge.FlowMerge
+    optimizer: {name: muon, lr: 0.002, weight_decay: 0.05, warmup: 0.01, decay_from: 0.3}
+data:
+  class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
+  init_args:
+    batch_size: 8
+    crop: 128
+    val_share: 0.13
+    stops: [1.0, 4.0]
+    shake: 5.0
+    speed: 45.0
+    objects: 2
+    gain: [3.0e-6, 2.0e-3]
+    read_noise: [5.0e-5, 6.0e-3]
+    variety: true
+    case_size: 512
+trainer:
+  max_steps: 14000
+  val_check_interval: 1000
+  gradient_clip_val: 0.1

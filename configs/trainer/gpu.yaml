@@ -1,0 +1,2 @@
+# One GPU, in its mixed precision.
+trainer: {accelerator: cuda, devices: 1}

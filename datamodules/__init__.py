@@ -1,0 +1,1 @@
+"""LightningDataModules; installed as `lightning_hdr.datamodules`."""

@@ -1,0 +1,199 @@
+"""An endless, seeded training stream and fixed validation and test cases."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch.utilities import rank_zero_info
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, Sampler
+
+from lightning_hdr.contracts import Sample
+from lightning_hdr.errors import naming, require
+
+from .splits import Splits
+
+Scene = TypeVar("Scene")
+
+
+class StepSampler(Sampler[tuple[int, range]]):
+    """Yields each batch's number and its samples' numbers, starting at the trainer's current step.
+
+    Ranks take consecutive blocks, so two ranks see what one sees with twice the batch.
+    """
+
+    def __init__(self, trainer: Trainer, batch_size: int) -> None:
+        self.trainer = trainer
+        self.batch_size = batch_size
+
+    def __len__(self) -> int:
+        return self.trainer.max_steps * self.trainer.accumulate_grad_batches
+
+    def __iter__(self) -> Iterator[tuple[int, range]]:
+        trainer = self.trainer
+        for batch in range(trainer.global_step * trainer.accumulate_grad_batches, len(self)):
+            start = (batch * trainer.world_size + trainer.global_rank) * self.batch_size
+            yield batch, range(start, start + self.batch_size)
+
+
+class _Computed(Dataset[Any]):
+    def __init__(self, compute: Callable[[Any], Any], length: int = 0) -> None:
+        self.compute = compute
+        self.length = length
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.compute(key)
+
+
+def _start_worker(_: int) -> None:
+    """Outlive a signal to the whole process group, so that the trainer can finish its step and save."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.SIG_IGN)
+
+
+class SceneDataModule(LightningDataModule, Generic[Scene]):
+    """Draws training batches from scenes, and makes one fixed case of each held-out scene.
+
+    A subclass implements `find`, `load`, `draw` and `case`.
+
+    Args:
+        root: Folder of the data.
+        batch_size: Samples per step on each device.
+        crop: Side of a training sample, in pixels.
+        val_share: Share of the training scenes held out for validation.
+        workers: Loader processes per device. The default is 0 on a CPU and up to 4 on a GPU.
+        cache_gb: Decoded scenes kept in memory, per device. The others are decoded at each use.
+    """
+
+    task: ClassVar[str]
+
+    def __init__(
+        self,
+        root: str | None = None,
+        batch_size: int = 8,
+        crop: int = 64,
+        val_share: float = 0.1,
+        workers: int | None = None,
+        cache_gb: float = 4.0,
+    ) -> None:
+        super().__init__()
+        require(batch_size > 0 and crop > 0, "batch_size and crop must be positive")
+        require(0 < val_share < 1, f"val_share must lie between 0 and 1, not {val_share}")
+        require(root != "", "root is empty: give a folder, or null for the built-in scenes")
+        self.root = None if root is None else Path(root).expanduser()
+        self.batch_size = batch_size
+        self.crop = crop
+        self.val_share = val_share
+        self.workers = workers
+        self.cache_gb = cache_gb
+        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
+        self._cache: dict[str, Scene] = {}
+        self._trained_on: str | None = None
+
+    def find(self) -> Splits:
+        """Return the names of the scenes in each split."""
+        raise NotImplementedError
+
+    def load(self, name: str) -> Scene:
+        """Decode a scene to a tensor, or to a tuple that holds tensors."""
+        raise NotImplementedError
+
+    def check(self, scene: Scene) -> None:
+        """Raise `InputError` if a scene cannot be trained on."""
+
+    def draw(self, rngs: Sequence[np.random.Generator], step: int) -> Any:
+        """Return a training batch with one sample from each generator; `step` may decide what they share."""
+        raise NotImplementedError
+
+    def case(self, name: str) -> Sample:
+        """Return the scene's fixed case, as a batch of one."""
+        raise NotImplementedError
+
+    def setup(self, stage: str) -> None:
+        """Decode the scenes before any worker starts, so that all workers share one copy."""
+        self.splits = self.find()
+        self._cache = {}
+        if stage != "fit":
+            return
+        require(self.splits.train, f"{self.root}: training needs two scenes or more, one of them for validation")
+        self._trained_on = self.splits.fingerprint
+        room = self.cache_gb * 2**30
+        for name in self.splits.train + self.splits.val:
+            scene = self.load(name)  # Also past the cache: a bad file must stop the run now, not hours in.
+            with naming(name):
+                self.check(scene)
+            room -= sum(getattr(part, "nbytes", 0) for part in (scene if isinstance(scene, tuple) else [scene]))
+            if room >= 0:
+                self._cache[name] = scene
+
+    def scene(self, name: str) -> Scene:
+        """Return a decoded scene, which must not be changed."""
+        return self._cache[name] if name in self._cache else self.load(name)
+
+    def random_scene(self, rng: np.random.Generator) -> Scene:
+        """Return one of the training scenes."""
+        return self.scene(self.splits.train[rng.integers(len(self.splits.train))])
+
+    def batch(self, key: tuple[int, Sequence[int]]) -> Any:
+        """Return the training batch for a step and its sample numbers; nothing else but the seed decides it."""
+        step, numbers = key
+        return self.draw([np.random.default_rng([self.seed, number]) for number in numbers], step)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        """Return fresh batches for all remaining steps."""
+        assert self.trainer is not None
+        on_gpu = self.trainer.strategy.root_device.type == "cuda"
+        workers = self.workers
+        if workers is None:
+            workers = min(4, (os.cpu_count() or 1) // self.trainer.num_devices) if on_gpu else 0
+        return DataLoader(
+            _Computed(self.batch),
+            batch_size=None,
+            sampler=StepSampler(self.trainer, self.batch_size),
+            num_workers=workers,
+            pin_memory=on_gpu,
+            worker_init_fn=_start_worker,
+            collate_fn=_unchanged,
+            generator=torch.Generator(),
+        )
+
+    def _cases(self, names: list[str]) -> DataLoader[Any]:
+        cases = _Computed(lambda index: self.case(names[index]), len(names))
+        ranks = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
+        # The sampler repeats scenes to fill the ranks; the scoreboard drops the repeats.
+        sampler: Sampler[int] = DistributedSampler(cases, *ranks, shuffle=False)
+        return DataLoader(cases, batch_size=None, sampler=sampler, collate_fn=_unchanged)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        """Return the validation cases."""
+        require(self.splits.val, f"{self.root}: has no training scenes to take validation scenes from")
+        return self._cases(self.splits.val)
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        """Return the test cases: without a test split, every scene that the checkpoint did not train on."""
+        splits = self.splits
+        if splits.test:
+            return self._cases(splits.test)
+        if self._trained_on == splits.fingerprint:
+            rank_zero_info(f"The checkpoint was trained on {self.root}: testing on its validation scenes only.")
+            return self._cases(splits.val)
+        return self._cases(splits.train + splits.val)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Record which scenes the weights have seen."""
+        return {"trained_on": self._trained_on}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Restore `state_dict`."""
+        self._trained_on = state_dict["trained_on"]
+
+
+def _unchanged(batch: Any) -> Any:
+    return batch

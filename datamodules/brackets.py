@@ -1,0 +1,153 @@
+"""Moving exposure brackets synthesised from HDR images."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_hdr.contracts import BracketSample
+from lightning_hdr.errors import require
+from lightning_hdr.imaging.brackets import photograph
+from lightning_hdr.imaging.draws import Draws
+from lightning_hdr.imaging.motion import moving_scene
+
+from .hdr_images import HDRImages, augmented_crop, colour_cast, level_of, probe, random_centre
+from .splits import stable_hash
+
+
+class Stills(NamedTuple):
+    """What a loader hands to the training device, where it becomes a `BracketSample`.
+
+    Attributes:
+        layers: (B, 1 + objects, 3, H, W) background and textures; 1 clips in the reference frame.
+        frames: Frames per bracket.
+        reference: Index of the reference frame.
+        seeds: One per sample.
+    """
+
+    layers: Tensor
+    frames: int
+    reference: int
+    seeds: list[int]
+
+
+class BracketSynthesis(HDRImages):
+    """Fresh moving brackets at each step, and one fixed bracket per validation or test image.
+
+    Args:
+        frames: Frames per bracket.
+        stops: Least and greatest step between neighbouring frames.
+        clipped: Least and greatest share of the scene that clips in the reference frame.
+        shake: Greatest spread of the camera's shift, in pixels.
+        speed: Greatest spread of an object's shift, in pixels.
+        objects: Most moving objects in a crop; a whole scene has two more.
+        gain: Least and greatest signal per electron, with 1 the clipping level. It sets the shot noise.
+        read_noise: Least and greatest standard deviation in the dark, on that scale.
+        variety: Whether training also draws other frame counts and references, colour casts, 8-bit and JPEG
+            frames, and exposures that are slightly off.
+        case_size: Greatest shorter side of a validation or test case, in pixels.
+    """
+
+    task = "merge"
+
+    def __init__(
+        self,
+        frames: int = 3,
+        stops: tuple[float, float] = (1.5, 3.3),
+        clipped: tuple[float, float] = (0.02, 0.2),
+        shake: float = 4.0,
+        speed: float = 30.0,
+        objects: int = 1,
+        gain: tuple[float, float] = (1e-5, 3e-4),
+        read_noise: tuple[float, float] = (1e-4, 1e-3),
+        variety: bool = False,
+        case_size: int = 256,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require(frames >= 2, f"a bracket needs two frames or more, not {frames}")
+        require(min(*stops, *gain, *read_noise) > 0, "stops, gain and read_noise must be above 0")
+        require(min(shake, speed, objects) >= 0, "shake, speed and objects cannot be negative")
+        self.frames = frames
+        self.stops = stops
+        self.clipped = clipped
+        self.shake = shake
+        self.speed = speed
+        self.objects = objects
+        self.gain = gain
+        self.read_noise = read_noise
+        self.variety = variety
+        self.case_size = case_size
+
+    def draw(self, rngs: Sequence[np.random.Generator], step: int) -> Stills:
+        """Return exposed crops; motion and noise are added on the training device."""
+        frames, reference = self.frames, self.frames // 2
+        shared = np.random.default_rng([self.seed, step, 0, 1])
+        if self.variety and shared.random() < 0.25:
+            frames = int(shared.integers(2, self.frames + 2))
+            reference = int(shared.integers(frames))
+        layers = np.empty((len(rngs), 1 + self.objects, 3, self.crop, self.crop), np.float32)
+        for sample, rng in zip(layers, rngs, strict=True):
+            image = self.random_scene(rng).numpy()
+            places, values = probe(image, rng, 128)
+            gains = colour_cast(rng, 0.4 * self.variety)
+            gains /= level_of(values * gains, rng.uniform(*self.clipped))
+            # Highlights are rare, and hold most of the error.
+            bright = places[(values * gains >= 0.999).any(1).argmax()] + rng.uniform(-0.4, 0.4, 2) * self.crop
+            for index, layer in enumerate(sample):
+                centre = bright if index == 0 and rng.random() < 0.5 else random_centre(image, rng)
+                np.multiply(augmented_crop(image, self.crop, centre, rng), gains[:, None, None], out=layer)
+        return Stills(torch.from_numpy(layers), frames, reference, [int(rng.integers(2**63)) for rng in rngs])
+
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> BracketSample:
+        """Finish a training batch on the device."""
+        return self.shoot(batch, self.variety) if isinstance(batch, Stills) else batch
+
+    def case(self, name: str) -> BracketSample:
+        """Return a bracket of the whole image, with the motion and noise that its name decides."""
+        return self.bracket_of(self.overview(name, self.case_size), stable_hash(name))._replace(names=(name,))
+
+    def bracket_of(self, image: np.ndarray, seed: int, variety: bool = False) -> BracketSample:
+        """Return one bracket of an (H, W, 3) image."""
+        rng = np.random.default_rng([seed, 1])
+        image = image * colour_cast(rng, 0.4 * variety)
+        image = image / np.float32(level_of(probe(image, rng, 4096)[1], rng.uniform(*self.clipped)))
+        count = self.objects + 2 if self.objects else 0
+        textures = [np.roll(image[:, ::-1], rng.integers(image.shape[1]), 1) for _ in range(count)]
+        layers = torch.from_numpy(np.stack([image, *textures])).permute(0, 3, 1, 2).contiguous()
+        return self.shoot(Stills(layers[None], self.frames, self.frames // 2, [seed]), variety)
+
+    def shoot(self, stills: Stills, variety: bool) -> BracketSample:
+        """Move, expose and record still layers."""
+        layers, frames, reference, seeds = stills
+        draws, objects = Draws(seeds, layers.device), layers.shape[1] - 1
+        stops = draws.uniform(*self.stops, frames).cumsum(1)
+        exposures = 2 ** (stops - stops[:, :1])
+        layers = (layers / exposures[:, reference].view(-1, 1, 1, 1, 1)).clamp_(0, 1)
+        textures = layers[:, 1:] * draws.uniform(0.3, 1, objects, 1, 1, 1)
+        shake = draws.uniform(0, self.shake) * draws.chance(0.85)
+        speed = self.speed * draws.log_uniform(0.04, 1, objects) * draws.chance(0.7, objects)
+        scene = moving_scene(layers[:, 0], textures, frames, reference, shake, speed, draws)
+        actual = exposures
+        if variety:
+            drift = 2 ** (0.06 * draws.normal(frames) * draws.chance(0.2, 1))
+            actual = exposures * drift / drift[:, reference, None]
+        noise = draws.log_uniform(*self.gain), draws.log_uniform(*self.read_noise)
+        coded = photograph(scene, actual, *noise, draws)
+        return BracketSample(_store(coded, draws) if variety else coded, exposures, reference, scene[:, reference])
+
+
+def _store(frames: Tensor, draws: Draws) -> Tensor:
+    """Cut some brackets to 8 bits, and pass half of those through JPEG."""
+    for bracket, chance, quality in zip(frames, draws.uniform(0, 1).tolist(), draws.uniform(70, 98).tolist(), strict=True):
+        if chance < 0.4:
+            bracket.mul_(255).round_()
+            for frame in bracket if chance < 0.2 else ():
+                pixels = frame.flip(0).permute(1, 2, 0).byte().contiguous().cpu().numpy()
+                encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1]
+                frame.copy_(torch.from_numpy(cv2.imdecode(encoded, cv2.IMREAD_COLOR)).permute(2, 0, 1).flip(0))
+            bracket.div_(255)
+    return frames

@@ -1,0 +1,104 @@
+"""Real brackets with a target, in the layout of Kalantari and Ramamoorthi's data set or one like it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_hdr.contracts import BracketSample
+from lightning_hdr.errors import InputError, naming, require
+from lightning_hdr.files.images import read_hdr
+from lightning_hdr.files.scenes import scene_files, scene_folders
+from lightning_hdr.inference.bracket_input import calibration_of, read_bracket
+from lightning_hdr.inference.calibration import white_level
+
+from .base import SceneDataModule
+from .splits import Splits, split_folder, stable_hash
+
+_WHITE = 65535
+
+
+class Scene(NamedTuple):
+    """(N, 3, H, W) uint16 frames, darkest first, their (N,) exposures and the (3, H, W) float32 target."""
+
+    frames: Tensor
+    exposures: Tensor
+    target: Tensor
+
+
+def _sample(frames: np.ndarray, exposures: Tensor, target: np.ndarray) -> BracketSample:
+    coded = torch.from_numpy(frames / np.float32(_WHITE))
+    return BracketSample(coded, exposures, frames.shape[1] // 2, torch.from_numpy(target))
+
+
+class Kalantari(SceneDataModule[Scene]):
+    """Random patches of the training scenes, and whole validation and test scenes.
+
+    Args:
+        root: The data set's folder, with or without `Training` and `Test`, or one scene's folder.
+        subset: Share of the training scenes to use; AttenDense's limited-training experiment has 0.3.
+        augment: Whether patches are flipped, turned, and have their colour channels permuted.
+    """
+
+    task = "merge"
+    root: Path
+
+    def __init__(self, root: str | None = None, subset: float = 1.0, augment: bool = True, **kwargs: Any) -> None:
+        super().__init__(root, **kwargs)
+        require(root, "Kalantari's data set is not built in: give its folder as --data.root")
+        require(0 < subset <= 1, f"subset must be above 0 and at most 1, not {subset}")
+        self.subset = subset
+        self.augment = augment
+        self._frames = 0
+
+    def find(self) -> Splits:
+        """Return the scene folders by split. The subset leaves the validation scenes as they are."""
+        splits = split_folder(self.root, scene_folders, self.val_share, "scene folders with frames")
+        kept = sorted(splits.train, key=stable_hash)[: max(1, round(self.subset * len(splits.train)))]
+        return splits._replace(train=[name for name in splits.train if name in kept])
+
+    def load(self, name: str) -> Scene:
+        """Read a scene at 16 bits."""
+        folder = self.root / name
+        with naming(folder):
+            files = scene_files(folder)
+            if files.target is None:
+                raise InputError("has no target, such as HDRImg.hdr")
+            bracket, target = read_bracket(files), read_hdr(files.target)
+            require(bracket.readings, "has no exposure file, such as exposure.txt")
+            require(target.shape == bracket.frames[0].shape, f"{files.target.name} and the frames differ in size")
+            order, stops, *_ = calibration_of(bracket, "gamma")
+        frames = [np.rint(frame * np.float32(_WHITE / white_level(frame))).astype(np.uint16) for frame in bracket.frames]
+        planes = np.stack([frames[index].transpose(2, 0, 1) for index in order])
+        return Scene(torch.from_numpy(planes), 2 ** torch.tensor(stops).float(), torch.from_numpy(target.clip(0, 1)).permute(2, 0, 1))
+
+    def check(self, scene: Scene) -> None:
+        """Refuse a scene that cannot join the others in a batch."""
+        height, width = scene.target.shape[1:]
+        require(min(height, width) >= self.crop, f"{width} x {height} is smaller than --data.crop ({self.crop})")
+        count = self._frames = self._frames or len(scene.frames)
+        require(len(scene.frames) == count, f"has {len(scene.frames)} frames, but the scenes before it have {count}")
+
+    def draw(self, rngs: Sequence[np.random.Generator], step: int) -> BracketSample:
+        """Return a batch of patches."""
+        frames, exposures, targets = zip(*map(self._patch, rngs), strict=True)
+        return _sample(np.stack(frames), torch.stack(exposures), np.stack(targets))
+
+    def _patch(self, rng: np.random.Generator) -> tuple[np.ndarray, Tensor, np.ndarray]:
+        scene = self.random_scene(rng)
+        top, left = (rng.integers(side - self.crop + 1) for side in scene.target.shape[1:])
+        turns, flip, channels = (rng.integers(4), rng.choice([1, -1]), rng.permutation(3)) if self.augment else (0, 1, np.arange(3))
+        frames, target = (
+            np.rot90(image.numpy()[..., top : top + self.crop, left : left + self.crop][..., channels, :, ::flip], turns, (-2, -1))
+            for image in (scene.frames, scene.target)
+        )
+        return frames, scene.exposures, target
+
+    def case(self, name: str) -> BracketSample:
+        """Return the whole scene."""
+        frames, exposures, target = self.scene(name)
+        label = self.root.resolve().name if name == "." else name
+        return _sample(frames.numpy()[None], exposures[None], target.numpy()[None])._replace(names=(label,))

@@ -1,0 +1,152 @@
+"""Modulo images synthesised from HDR images (UnModNet supplement, section 7)."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_hdr.contracts import ModuloSample
+from lightning_hdr.errors import InputError, naming, require
+from lightning_hdr.imaging.draws import Draws
+from lightning_hdr.imaging.exposure import OVER_EXPOSED, expose, quantile_level, scale_to_unit, search_level
+from lightning_hdr.imaging.modulo import quantise, sensor_range, wrap
+from lightning_hdr.imaging.noise import add_noise
+from lightning_hdr.imaging.tone import GAMMA
+
+from .hdr_images import HDRImages, augmented_crop, colour_cast, level_of, probe, random_centre, window
+from .splits import stable_hash
+
+_ATTEMPTS = 100
+Rngs = Sequence[np.random.Generator]
+
+
+class ModuloSynthesis(HDRImages):
+    """Fresh modulo crops at each step, and one fixed case per validation or test image.
+
+    Args:
+        bits: Depth of the HDR image. With a list, training mixes the depths and the cases use the first.
+        sensor_bits: Depth of the modulo sensor.
+        grey: Whether images have one channel, the mean of the three.
+        exposure: `search` is Algorithm 1, which discards a crop that it cannot expose. `quantile` exposes each
+            crop at a random quantile. `scene` does so for the view around the crop, and prefers crops that roll over.
+        over_exposed: Least and greatest share of samples that roll over.
+        gain: Counts per electron, which sets the shot noise; 0 for none.
+        read_noise: Standard deviation in the dark, in counts.
+        variety: Whether training also draws colour casts, grey images, images that never roll over, and
+            noise anywhere from none up to `gain` and `read_noise`. The cases are then free of noise.
+        case_size: Greatest side of a validation or test case, in pixels.
+    """
+
+    task = "unwrap"
+
+    def __init__(
+        self,
+        bits: int | list[int] = 12,
+        sensor_bits: int = 8,
+        grey: bool = False,
+        exposure: Literal["search", "quantile", "scene"] = "search",
+        over_exposed: tuple[float, float] = OVER_EXPOSED,
+        gain: float = 0.0,
+        read_noise: float = 0.0,
+        variety: bool = False,
+        case_size: int = 256,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require(bits != [], "bits is an empty list")
+        require(0 <= over_exposed[0] < over_exposed[1] <= 1, "over_exposed must be two rising shares from 0 to 1")
+        require(gain >= 0 and read_noise >= 0, "gain and read_noise cannot be negative")
+        periods, self.peaks = zip(*(sensor_range(int(depth), sensor_bits) for depth in np.ravel(bits)), strict=True)
+        self.period: int = periods[0]
+        self.grey = grey
+        self.exposure = exposure
+        self.over_exposed = over_exposed
+        self.gain = gain
+        self.read_noise = read_noise
+        self.variety = variety
+        self.case_size = case_size
+
+    def draw(self, rngs: Rngs, step: int) -> ModuloSample:
+        """Return a batch of exposed, augmented crops."""
+        if self.exposure == "scene":
+            charge = torch.from_numpy(np.stack([self._crop(rng) for rng in rngs])) * self.period
+        else:
+            with naming(self.root or "the built-in scenes"):
+                charge = self._expose(self._crop, rngs)
+        draws = Draws([rng.integers(2**63) for rng in rngs])
+        peak = draws.choice(self.peaks, 1, 1, 1)
+        if not self.variety:
+            return self._record(charge, peak, 1.0, draws)
+        sample = self._record(charge, peak, draws.uniform(0, 1, 1, 1, 1) * draws.chance(0.25, 1, 1, 1), draws)
+        for rng, modulo, target in zip(rngs, sample.modulo, sample.target, strict=True):  # type: ignore[arg-type]
+            if rng.random() < 0.08:
+                modulo[:] = target[:] = self._without_rollovers(target, rng)
+            if rng.random() < 0.15:
+                channel = rng.integers(len(target))
+                modulo[:], target[:] = modulo[channel].clone(), target[channel].clone()
+        return sample
+
+    def case(self, name: str) -> ModuloSample:
+        """Return a square of the whole image, exposed at a level that its name decides."""
+        image = self.overview(name, self.case_size)
+        with naming(name):
+            sample = self.modulo_of(lambda rng: window(image, self.case_size, random_centre(image, rng)), stable_hash(name))
+        return sample._replace(names=(name,))
+
+    def modulo_of(self, view: Callable[[np.random.Generator], np.ndarray], seed: int) -> ModuloSample:
+        """Expose and record the (H, W, 3) image that `view` picks; it picks again if the search fails."""
+        charge = self._expose(lambda rng: self._channels(view(rng).transpose(2, 0, 1)), [np.random.default_rng(seed)])
+        return self._record(charge, torch.full((1, 1, 1, 1), float(self.peaks[0])), float(not self.variety), Draws([seed]))
+
+    def _channels(self, crop: np.ndarray) -> np.ndarray:
+        return crop.mean(0, keepdims=True) if self.grey else crop
+
+    def _crop(self, rng: np.random.Generator) -> np.ndarray:
+        """Return (C, crop, crop) irradiance; for `scene` exposure, in periods."""
+        image = self.random_scene(rng).numpy()
+        gains, centre = colour_cast(rng, 0.25 * self.variety), random_centre(image, rng)
+        if self.exposure == "scene":
+            places, values = probe(image, rng)
+            values = values * gains
+            gains = gains / level_of(values, rng.uniform(*self.over_exposed))
+            if rng.random() < 0.85:
+                centre = places[(image[places[:, 0], places[:, 1]] * gains >= 0.999).any(1).argmax()]
+                centre = centre + rng.uniform(-0.4, 0.4, 2) * self.crop
+        return self._channels(augmented_crop(image, self.crop, centre, rng) * gains[:, None, None])
+
+    def _expose(self, crop: Callable[[np.random.Generator], np.ndarray], rngs: Rngs, attempt: int = 1) -> Tensor:
+        """Return (B, C, H, W) charge in counts, drawing again for each crop that is discarded."""
+        irradiance = scale_to_unit(torch.from_numpy(np.stack([crop(rng) for rng in rngs])))
+        chance = torch.tensor([rng.random() for rng in rngs])
+        if self.exposure == "search":
+            level, found = search_level(irradiance, chance, self.over_exposed)
+        else:
+            least, greatest = self.over_exposed
+            level = quantile_level(irradiance, least + chance * (greatest - least))
+            found = level > 0
+        charge = expose(irradiance, level, self.period)
+        if not found.all():
+            if attempt == _ATTEMPTS:
+                raise InputError(
+                    f"none of {_ATTEMPTS} crops can be exposed so that {self.over_exposed[0]:.0%} to "
+                    f"{self.over_exposed[1]:.0%} of it rolls over: try the exposure 'quantile', if the images are not mostly black"
+                )
+            charge[~found] = self._expose(crop, [rng for rng, ok in zip(rngs, found, strict=True) if not ok], attempt + 1)
+        return charge
+
+    def _record(self, charge: Tensor, peak: Tensor, noise: Tensor | float, draws: Draws) -> ModuloSample:
+        """Read the sensor out. The target holds the noise too, so it agrees with the modulo image."""
+        if self.gain or self.read_noise:
+            charge = add_noise(charge.clamp_max(2 * peak), self.gain * noise**2, self.read_noise * noise, draws)
+        counts = quantise(charge, peak)
+        return ModuloSample(wrap(counts, self.period), self.period, peak, counts)
+
+    def _without_rollovers(self, counts: Tensor, rng: np.random.Generator) -> Tensor:
+        """Return the crop as a short exposure, or as an ordinary picture with clipped highlights."""
+        if rng.random() < 0.5:
+            unit = counts / counts.max().clamp_min(1) * rng.uniform(0.7, 1)
+        else:
+            unit = (counts / self.period / rng.uniform(1, 3)) ** (1 / rng.choice([1, GAMMA]))
+        return quantise(unit * (self.period - 1), self.period - 1)

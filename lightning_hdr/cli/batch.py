@@ -1,0 +1,110 @@
+"""What `unwrap`, `merge` and `simulate` share: work through inputs, and lose nothing on the way."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lightning_hdr.cli.main import COMMANDS, report
+from lightning_hdr.errors import InputError, naming, require
+
+
+class Job(NamedTuple):
+    """One input: how messages name it, the stem of its outputs, its files, and how to read it."""
+
+    label: Path
+    stem: str
+    files: Sequence[Path]
+    read: Callable[[], Any]
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line."""
+
+    def error(self, message: str) -> Any:
+        """Exit with status 2."""
+        self.exit(2, f"error: {message} (see {self.prog} --help)\n")
+
+
+def command_parser(command: str) -> Parser:
+    """Return an empty parser for a command."""
+    return Parser(f"lightning-hdr {command}", description=COMMANDS[command])
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    """Add `--out` and `--overwrite`."""
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="folder of the results")
+    parser.add_argument("--overwrite", action="store_true", help="replace results that are already there")
+
+
+def _distinct(stems: Sequence[str]) -> list[str]:
+    """Number repeated stems, also those that differ only in case, which some file systems ignore."""
+    taken, wanted, result = set(), {stem.casefold() for stem in stems}, []
+    for stem in stems:
+        name, number = stem, 1
+        while name.casefold() in taken or (number > 1 and name.casefold() in wanted):
+            number += 1
+            name = f"{stem}-{number}"
+        taken.add(name.casefold())
+        result.append(name)
+    return result
+
+
+def run_jobs(
+    jobs: Sequence[Job],
+    options: argparse.Namespace,
+    patterns: Sequence[str],
+    compute: Callable[[Any], Any],
+    write: Callable[[Any, dict[str, Path]], str],
+) -> int:
+    """Read, compute and write each job; reading and writing overlap the work. Return the exit status.
+
+    Args:
+        jobs: The inputs. One that fails is reported and the rest go on.
+        options: Holds `out` and `overwrite`.
+        patterns: Each output's path below `out`, with `{}` for the stem; the main one first.
+        compute: Maps what was read to a result.
+        write: Writes a result to the paths, by pattern, and returns a remark for the user.
+    """
+    from rich.console import Console
+    from rich.progress import track
+
+    require(options.out.is_dir() or not options.out.exists(), f"{options.out}: is a file, but --out is a folder")
+    inputs = {path.resolve() for job in jobs for path in job.files}
+    outputs = [{pattern: options.out / pattern.format(stem) for pattern in patterns} for stem in _distinct([job.stem for job in jobs])]
+    failed = []
+
+    def read(index: int) -> Any:
+        for path in outputs[index].values():
+            require(path.resolve() not in inputs, f"{path} is an input and would be overwritten: choose another --out")
+            require(options.overwrite or not path.exists(), f"{path} exists: add --overwrite to replace it")
+        return jobs[index].read()
+
+    @contextmanager
+    def reporting(job: Job) -> Any:
+        try:
+            with naming(job.label):
+                yield
+        except (InputError, OSError) as error:
+            failed.append(job)
+            report(error)
+
+    def finish(index: int, result: Any) -> None:
+        with reporting(jobs[index]):
+            remark = write(result, outputs[index])
+            print(f"{outputs[index][patterns[0]]}{remark and '  '}{remark}", flush=True)
+
+    with ThreadPoolExecutor(2) as pool:
+        reading = pool.submit(read, 0)
+        writing: Future[None] = pool.submit(lambda: None)
+        for index in track(range(len(jobs)), "", console=Console(stderr=True), disable=not sys.stderr.isatty()):
+            current, reading = reading, pool.submit(read, index + 1) if index + 1 < len(jobs) else reading
+            with reporting(jobs[index]):
+                result = compute(current.result())
+                writing.result()
+                writing = pool.submit(finish, index, result)
+        writing.result()
+    return int(bool(failed))

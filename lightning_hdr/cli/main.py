@@ -1,0 +1,54 @@
+"""Pick the command. Nothing heavy is imported until one runs."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from lightning_hdr import __version__
+from lightning_hdr.errors import InputError, unknown
+
+COMMANDS = {
+    "demo": "Train both papers' networks briefly and compare them with the other methods",
+    "unwrap": "Turn modulo images or spike streams into HDR images",
+    "merge": "Turn exposure brackets into HDR images without ghosts",
+    "fit": "Train a network",
+    "validate": "Score a checkpoint on the validation scenes",
+    "test": "Score a checkpoint on the test scenes",
+    "sweep": "Run a W&B sweep file on this machine, with no account",
+    "simulate": "Make modulo images, brackets or spike streams from HDR images",
+    "export": "Turn a checkpoint into a safetensors file",
+    "methods": "List the methods",
+}
+_SHARED_MODULES = {"fit": "train", "validate": "train", "test": "train"}
+
+
+def _usage() -> str:
+    lines = (f"  {name:10}{summary}" for name, summary in COMMANDS.items())
+    return "\n".join(["usage: lightning-hdr COMMAND [--help] ...", "", *lines])
+
+
+def report(error: Exception) -> None:
+    """Print a user's mistake as one line. A loader worker's error ends with the original message."""
+    message = str(error).strip().rpartition("InputError: ")[2]
+    print(f"error: {' '.join(message.splitlines())}", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit status."""
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help", "--version"):
+        print(__version__ if command == "--version" else _usage())
+        return 0
+    # Huge pages spare torch a page fault for every 4 kB of every large tensor.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    try:
+        if command not in COMMANDS:
+            raise unknown("command", command, COMMANDS)
+        module = importlib.import_module(f"lightning_hdr.cli.{_SHARED_MODULES.get(command, command)}")
+        return module.run(command, rest) or 0
+    except (InputError, OSError) as error:
+        report(error)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,15 @@
+"""`methods`: list what `--method` accepts by name."""
+
+from lightning_hdr.cli.batch import command_parser
+from lightning_hdr.inference.catalogue import DEFAULTS, METHODS
+
+
+def run(command: str, arguments: list[str]) -> None:
+    """Print the methods of each task."""
+    command_parser(command).parse_args(arguments)
+    for task, default in DEFAULTS.items():
+        print(f"{task} --method")
+        for name, entry in METHODS.items():
+            if entry.task == task:
+                print(f"  {name:15}{entry.summary}{' (default)' * (name == default)}")
+    print("--method also takes a checkpoint, a safetensors file or a run's folder.")

@@ -1,0 +1,54 @@
+"""The options and output files that `unwrap` and `merge` share."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lightning_hdr.cli.batch import add_output_options
+from lightning_hdr.inference.catalogue import DEFAULTS
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from lightning_hdr.contracts import Method
+
+
+def result_patterns(kind: str) -> list[str]:
+    """Return the names of a result in the format `kind`, and of its preview."""
+    return [f"{{}}.{kind}", "{}.preview.png"]
+
+
+def add_method_options(parser: argparse.ArgumentParser, task: str) -> None:
+    """Add the options that pick a method and say where its results go."""
+    add_output_options(parser)
+    parser.add_argument("--format", choices=["exr", "hdr", "tif", "npy"], default="exr", help="default: exr")
+    parser.add_argument("--method", metavar="NAME|CHECKPOINT", help=f"default: {DEFAULTS[task]}")
+    parser.add_argument("--plugin", action="append", default=[], metavar="MODULE", help="defines a checkpoint's network")
+    parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
+    parser.add_argument("--precision", choices=["auto", "float32"], default="auto", help="default: half where native")
+
+
+def chosen_method(options: argparse.Namespace, task: str) -> "Method":
+    """Load the method that the options name."""
+    from lightning_hdr.inference.loading import load_plugin
+    from lightning_hdr.inference.methods import load_method
+
+    for plugin in options.plugin:
+        load_plugin(plugin)
+    return load_method(task, options.method, options.device, options.precision)
+
+
+def write_tensor(path: Path, image: "Tensor") -> None:
+    """Write the first image of a (B, C, H, W) batch."""
+    from lightning_hdr.files.images import write_image
+
+    write_image(path, image[0].permute(1, 2, 0).contiguous().cpu().numpy())
+
+
+def write_result(hdr: "Tensor", paths: dict[str, Path], kind: str) -> None:
+    """Write a (1, C, H, W) result in the format `kind`, and its preview."""
+    from lightning_hdr.imaging.preview import preview
+
+    result, shown = result_patterns(kind)
+    write_tensor(paths[result], hdr)
+    write_tensor(paths[shown], preview(hdr).mul_(255).round_().byte())

@@ -1,0 +1,56 @@
+"""`simulate`: sensor data from HDR images."""
+
+import argparse
+import zlib
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from lightning_hdr.cli.batch import Job, add_output_options, command_parser, run_jobs
+from lightning_hdr.cli.unwrap import add_sensor_options
+from lightning_hdr.errors import require
+from lightning_hdr.files.folders import LINEAR_SUFFIXES, list_files
+
+
+def _parser(command: str) -> argparse.ArgumentParser:
+    parser = command_parser(command)
+    kinds = parser.add_subparsers(dest="kind", required=True)
+    modulo = kinds.add_parser("modulo", help="NAME.png, with the true counts in truth/NAME.npy")
+    bracket = kinds.add_parser("bracket", help="NAME/ in the layout of Kalantari's data set")
+    spikes = kinds.add_parser("spikes", help="NAME.dat, a spike stream")
+    for each in (modulo, bracket, spikes):
+        each.add_argument("inputs", nargs="+", type=Path, metavar="HDR", help="linear images, or folders of them")
+        add_output_options(each)
+        each.add_argument("--seed", type=int, default=0, help="with a file's name, decides all random draws")
+    add_sensor_options(modulo)
+    modulo.add_argument("--grey", action="store_true", help="one channel, the mean of the three")
+    modulo.add_argument("--exposure", choices=["search", "quantile"], default="quantile", help="default: quantile")
+    modulo.add_argument("--gain", type=float, default=0.0, help="counts per electron, for shot noise; default: none")
+    modulo.add_argument("--read-noise", type=float, default=0.0, help="standard deviation in counts; default: none")
+    bracket.add_argument("--frames", type=int, default=3, help="default: 3")
+    bracket.add_argument("--stops", type=float, default=2.0, help="between neighbouring frames; default: 2")
+    bracket.add_argument("--still", action="store_true", help="no camera shake and no moving objects")
+    spikes.add_argument("--frames", type=int, default=1000, help="readouts; default: 1000")
+    spikes.add_argument("--size", nargs=2, type=int, default=(400, 250), metavar=("WIDTH", "HEIGHT"), help="default: 400 250")
+    return parser
+
+
+def run(command: str, arguments: list[str]) -> int:
+    """Simulate one sensor on each image."""
+    options = _parser(command).parse_args(arguments)
+    paths = []
+    for given in options.inputs:
+        found = list_files(given, LINEAR_SUFFIXES) if given.is_dir() else [given]
+        require(found, f"{given}: holds no HDR images")
+        paths += found
+
+    from lightning_hdr.cli.simulators import SIMULATORS
+    from lightning_hdr.files.images import read_hdr
+
+    simulator = SIMULATORS[options.kind](options)
+
+    def read(path: Path) -> Any:
+        return read_hdr(path, dither=True), zlib.crc32(f"{options.seed} {path.stem}".encode(errors="replace"))
+
+    jobs = [Job(path, path.stem, [path], partial(read, path)) for path in paths]
+    return run_jobs(jobs, options, simulator.outputs, lambda given: simulator.record(*given), simulator.write)

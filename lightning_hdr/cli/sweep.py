@@ -1,0 +1,44 @@
+"""`sweep`: run a W&B sweep file on this machine."""
+
+import os
+from pathlib import Path
+
+from lightning_hdr.cli.batch import command_parser
+from lightning_hdr.cli.shipped import find_config
+from lightning_hdr.errors import InputError, require
+
+
+def _slots(gpus_per_trial: int) -> list[str | None]:
+    """Return the visible GPUs in groups, or one slot that leaves the devices alone if there are none."""
+    import torch
+
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    gpus = (visible.split(",") if visible else [str(index) for index in range(1024)])[: torch.cuda.device_count()]
+    require(not gpus or 0 < gpus_per_trial <= len(gpus), f"--gpus-per-trial must be from 1 to {len(gpus)}")
+    starts = range(0, len(gpus) - gpus_per_trial + 1, max(1, gpus_per_trial))
+    return [",".join(gpus[start : start + gpus_per_trial]) for start in starts] if gpus else [None]
+
+
+def run(command: str, arguments: list[str]) -> None:
+    """Run the trials that have not ended yet, and rank all of them."""
+    parser = command_parser(command)
+    parser.allow_abbrev = False
+    parser.epilog = "Other options, such as --data.root DIR, go to every trial. To resume, repeat the command."
+    parser.add_argument("file", help="a sweep file, or a shipped name such as smoke")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="the sweep's folder; default: runs/sweep-NAME")
+    parser.add_argument("--count", type=int, help="number of trials; default: the file's run_cap, or the whole grid")
+    parser.add_argument("--gpus-per-trial", type=int, default=1, help="default: 1")
+    options, extra = parser.parse_known_args(arguments)
+    require(options.count is None or options.count > 0, "--count must be positive")
+    path = find_config(options.file, "sweeps")
+    try:
+        from lightning_hdr.sweeps.runner import Runner
+        from lightning_hdr.sweeps.space import read_sweep
+        from lightning_hdr.sweeps.summary import summarise
+    except ModuleNotFoundError as error:
+        raise InputError(f'{error}: sweep needs the "sweep" extra: pip install ".[sweep]"') from error
+
+    sweep, out = read_sweep(path), options.out or Path("runs", f"sweep-{path.stem}")
+    runner = Runner(sweep, out, extra, _slots(options.gpus_per_trial))
+    runner.run(options.count or sweep.run_cap)
+    summarise(sweep, runner.trials, out)

@@ -1,0 +1,72 @@
+"""What data sets, methods and callbacks exchange. B is the batch; every tensor is float32."""
+
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeAlias
+
+from torch import Tensor
+
+
+class ModuloSample(NamedTuple):
+    """A batch of modulo images.
+
+    Attributes:
+        modulo: (B, C, H, W) whole sensor counts in [0, period); C is 1 or 3.
+        period: Counts per rollover, 2 ** sensor bits.
+        peak: (B, 1, 1, 1) highest count of the HDR image, 2 ** bits - 1.
+        target: (B, C, H, W) whole counts in [0, peak], where known.
+        names: A scene name per image, in validation and test.
+    """
+
+    modulo: Tensor
+    period: int
+    peak: Tensor
+    target: Tensor | None = None
+    names: tuple[str, ...] = ()
+
+
+class BracketSample(NamedTuple):
+    """A batch of exposure brackets, darkest frame first.
+
+    Attributes:
+        frames: (B, N, 3, H, W) in [0, 1], coded with gamma 2.2.
+        exposures: (B, N) exposure of each frame over the first frame's, so 1 or more.
+        reference: Index of the frame whose pose is kept.
+        target: (B, 3, H, W) linear RGB in [0, 1] on the first frame's scale, where known.
+        names: A scene name per bracket, in validation and test.
+    """
+
+    frames: Tensor
+    exposures: Tensor
+    reference: int
+    target: Tensor | None = None
+    names: tuple[str, ...] = ()
+
+
+Sample: TypeAlias = ModuloSample | BracketSample
+
+Maps: TypeAlias = Mapping[str, Tensor]
+"""Named (B, h, w) maps in [0, 1], of any size: attention, edges, masks, confidence."""
+
+
+class Estimate(NamedTuple):
+    """A method's answer: `hdr` has the shape and unit of the sample's target."""
+
+    hdr: Tensor
+    maps: Maps = MappingProxyType({})
+
+
+Method: TypeAlias = Callable[[Any], Estimate]
+"""Maps one task's sample to an estimate: a solver function or a network's `estimate`."""
+
+
+def target_of(sample: Sample) -> Tensor:
+    """Return the target of a sample that must have one."""
+    if sample.target is None:
+        raise ValueError("training and scoring need samples with a target")
+    return sample.target
+
+
+def to_unit(hdr: Tensor, sample: Sample) -> Tensor:
+    """Scale and clip an image in the sample's unit to [0, 1], the range that scores use."""
+    return (hdr / sample.peak if isinstance(sample, ModuloSample) else hdr).clamp(0, 1)

@@ -1,0 +1,122 @@
+"""Scores as torchmetrics metrics. Each is taken per image and then averaged.
+
+Images are (B, C, H, W), linear and in [0, 1], except for `WrongCounts`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from kornia.metrics import ssim
+from torch import Tensor
+from torchmetrics import Metric
+from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
+from torchmetrics.utilities import dim_zero_cat
+
+from lightning_hdr.imaging.precision import exact
+from lightning_hdr.imaging.tone import mu_law, pu21
+
+PSNR_CAP = 80.0
+PEAK_LUMINANCE = 1000.0
+
+
+def psnr(result: Tensor, target: Tensor, peak: float = 1.0) -> Tensor:
+    """Return (B,) PSNR in dB, capped at 80 because an exact image has no finite one."""
+    error = ((result - target) / peak).square().mean((1, 2, 3))
+    return (-10 * error.log10()).clamp_max(PSNR_CAP)
+
+
+class PerImage(Metric):
+    """Keeps one score per image. Images that share an id count once, on any number of ranks."""
+
+    higher_is_better: bool | None = True
+    full_state_update = False
+    scores: list[Tensor]
+    ids: list[Tensor]
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.add_state("scores", [], dist_reduce_fx="cat")
+        self.add_state("ids", [], dist_reduce_fx="cat")
+
+    def score(self, result: Tensor, target: Tensor) -> Tensor:
+        """Return (B,) scores; NaN where one is not defined."""
+        raise NotImplementedError
+
+    def update(self, result: Tensor, target: Tensor, ids: Sequence[int] | None = None) -> None:
+        """Score a batch. Ids are 0 or more; without them every image counts."""
+        self.scores.append(exact(self.score)(result, target))
+        self.ids.append(torch.tensor(ids or [-1] * len(result), device=result.device))
+
+    def _by_id(self) -> dict[int, float]:
+        pairs = zip(dim_zero_cat(self.ids).tolist(), dim_zero_cat(self.scores).tolist(), strict=True)
+        return {key if key >= 0 else -1 - index: score for index, (key, score) in enumerate(pairs)}
+
+    def per_image(self) -> dict[int, float]:
+        """Return the scores of all ranks by id."""
+        with self.sync_context():
+            return self._by_id()
+
+    def compute(self) -> Tensor:
+        """Return the mean over the images whose score is defined."""
+        return torch.tensor(list(self._by_id().values())).nanmean()
+
+
+class PSNRLinear(PerImage):
+    """PSNR-L: linear values, peak 1."""
+
+    def score(self, result: Tensor, target: Tensor) -> Tensor:
+        """Return dB."""
+        return psnr(result, target)
+
+
+class PSNRMu(PerImage):
+    """PSNR-mu: after the mu-law with mu 5000, peak 1."""
+
+    def score(self, result: Tensor, target: Tensor) -> Tensor:
+        """Return dB."""
+        return psnr(mu_law(result), mu_law(target))
+
+
+class PU21PSNR(PerImage):
+    """PSNR of PU21-encoded channels with peak 256, when 1 is shown at `peak_luminance` cd/m^2."""
+
+    def __init__(self, peak_luminance: float = PEAK_LUMINANCE, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.peak_luminance = peak_luminance
+
+    def score(self, result: Tensor, target: Tensor) -> Tensor:
+        """Return dB."""
+        return psnr(pu21(result * self.peak_luminance), pu21(target * self.peak_luminance), peak=256)
+
+
+class SSIM(PerImage):
+    """Wang's SSIM after the mu-law: Gaussian window of 11, sigma 1.5, range 1, valid region."""
+
+    def score(self, result: Tensor, target: Tensor) -> Tensor:
+        """Return values up to 1, or NaN for images under 11 pixels a side."""
+        if min(result.shape[-2:]) < 11:
+            return result.new_full((len(result),), torch.nan)
+        return ssim(mu_law(result), mu_law(target), 11, max_val=1.0, eps=0.0, padding="valid").mean((1, 2, 3))
+
+
+class MSSSIM(PerImage):
+    """Five-scale MS-SSIM after the mu-law, range 1."""
+
+    def score(self, result: Tensor, target: Tensor) -> Tensor:
+        """Return values up to 1, or NaN for images under 176 pixels a side."""
+        if min(result.shape[-2:]) < 176:
+            return result.new_full((len(result),), torch.nan)
+        return multiscale_structural_similarity_index_measure(
+            mu_law(result), mu_law(target), data_range=1.0, reduction="none"
+        ).reshape(-1)
+
+
+class WrongCounts(PerImage):
+    """Share of the samples, in sensor counts, that are not recovered exactly."""
+
+    higher_is_better = False
+
+    def score(self, result: Tensor, target: Tensor) -> Tensor:
+        """Return percent."""
+        return 100 * ((result - target).abs() >= 0.5).float().mean((1, 2, 3))

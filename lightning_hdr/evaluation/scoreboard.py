@@ -1,0 +1,67 @@
+"""All scores of a task, as one row per scene."""
+
+import hashlib
+from pathlib import Path
+from typing import TypeAlias
+
+import torch
+from torch import Tensor, distributed
+
+from lightning_hdr.contracts import ModuloSample, Sample, target_of, to_unit
+from lightning_hdr.errors import require
+from lightning_hdr.evaluation import metrics
+from lightning_hdr.files.folders import natural_key
+
+Rows: TypeAlias = dict[str, dict[str, float]]
+"""Scores by scene name, then by score name."""
+
+
+class Scoreboard:
+    """Collects the scores of named scenes from all ranks.
+
+    Args:
+        structural: Whether to take SSIM and MS-SSIM, which cost far more than the rest.
+        peak_luminance: Of PU21-PSNR, in cd/m^2.
+    """
+
+    def __init__(self, structural: bool = True, peak_luminance: float = metrics.PEAK_LUMINANCE) -> None:
+        self._metrics: dict[str, metrics.PerImage] = {
+            "psnr_l": metrics.PSNRLinear(),
+            "psnr_mu": metrics.PSNRMu(),
+            "pu21_psnr": metrics.PU21PSNR(peak_luminance),
+        }
+        if structural:
+            self._metrics |= {"ssim": metrics.SSIM(), "ms_ssim": metrics.MSSSIM()}
+        self._wrong = metrics.WrongCounts()
+        self._ids: dict[str, int] = {}
+
+    def add(self, hdr: Tensor, sample: Sample) -> None:
+        """Score an estimate against the sample's target."""
+        require(len(sample.names) == len(hdr), "each validation or test sample needs its scene's name in `names`")
+        require(hdr.isfinite().all(), f"{', '.join(sample.names)}: the result is not finite")
+        ids = [int.from_bytes(hashlib.blake2b(ascii(name).encode(), digest_size=7).digest()) for name in sample.names]
+        self._ids.update(zip(sample.names, ids, strict=True))
+        hdr, target = hdr.float(), target_of(sample)
+        unit = to_unit(hdr, sample), to_unit(target, sample)
+        for metric in self._metrics.values():
+            metric.update(*unit, ids)
+        if isinstance(sample, ModuloSample):
+            self._wrong.update(hdr, target, ids)
+
+    def rows(self) -> Rows:
+        """Return each scene once, in natural order. Under DDP, every rank must call this."""
+        shares = [self._ids]
+        if distributed.is_available() and distributed.is_initialized():
+            shares *= distributed.get_world_size()
+            distributed.all_gather_object(shares, self._ids)
+        ids = {name: key for share in shares for name, key in share.items()}
+        used = self._metrics | ({"wrong_percent": self._wrong} if self._wrong.update_called else {})
+        columns = {label: metric.per_image() for label, metric in used.items()}
+        names = sorted(ids, key=lambda name: natural_key(Path(name)))
+        return {name: {label: column[ids[name]] for label, column in columns.items()} for name in names}
+
+
+def means(rows: Rows) -> dict[str, float]:
+    """Return each score's mean over the scenes where it is defined."""
+    labels = next(iter(rows.values()))
+    return {label: torch.tensor([row[label] for row in rows.values()]).nanmean().item() for label in labels}

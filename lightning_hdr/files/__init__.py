@@ -1,0 +1,1 @@
+"""Images, brackets, spike streams and weights on disk."""

@@ -1,0 +1,54 @@
+"""Which files make up a bracket, in the layouts of the public data sets."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from lightning_hdr.errors import require
+from lightning_hdr.files.folders import CODED_SUFFIXES, HDR_SUFFIXES, RAW_SUFFIXES, list_files, walk
+
+_TARGETS = ("hdrimg", "ref_hdr_aligned_linear", "ref_hdr_aligned", "ref_hdr", "hdr", "gt", "target")
+
+
+class SceneFiles(NamedTuple):
+    """A bracket's frames, and its exposure file and target where it has them."""
+
+    frames: list[Path]
+    exposures: Path | None = None
+    target: Path | None = None
+
+
+def frames_in(folder: Path) -> list[Path]:
+    """Return a folder's frames: RAW over the JPEGs beside it, `input_*` over static `ref_*`, TIFFs over previews."""
+    coded = [path for path in list_files(folder, CODED_SUFFIXES) if not path.name.endswith(".preview.png")]
+    inputs = [path for path in coded if path.name.casefold().startswith("input")]
+    tiffs = [path for path in inputs or coded if path.suffix.lower() in (".tif", ".tiff")]
+    return next((paths for paths in (list_files(folder, RAW_SUFFIXES), tiffs, inputs) if len(paths) > 1), coded)
+
+
+def _exposure_file(folder: Path) -> Path | None:
+    texts = [path for path in list_files(folder, {".txt", ".csv"}) if not re.match(r"(?i)read.?me|licen[cs]e|notes?\b", path.name)]
+    likely = [path for path in texts if re.search(r"(?i)exp|^evs?\b|stops|times|shutter", path.stem)] or texts
+    require(len(likely) < 2, f"{folder}: any of {', '.join(path.name for path in likely)} could hold the exposures")
+    return likely[0] if likely else None
+
+
+def scene_files(folder: Path) -> SceneFiles:
+    """Return the files of the scene in a folder."""
+    linear = {path.stem.casefold(): path for path in list_files(folder, HDR_SUFFIXES)}
+    target = next((linear[name] for name in _TARGETS if name in linear), None)
+    return SceneFiles(frames_in(folder), _exposure_file(folder), target)
+
+
+def frame_files(paths: list[Path]) -> SceneFiles:
+    """Return the bracket of these frames; if they are all the frames of a folder, its exposure file counts."""
+    folder = paths[0].parent
+    whole = folder.is_dir() and sorted(frames_in(folder)) == sorted(paths)
+    return SceneFiles(paths, _exposure_file(folder) if whole else None)
+
+
+def scene_folders(root: Path) -> list[Path]:
+    """Return the folders, in and below a root, that hold frames; one stray image above the scenes makes none."""
+    counts = {folder: len(frames_in(folder)) for folder in walk(root)}
+    above = {parent for folder, count in counts.items() if count for parent in folder.parents}
+    return [folder for folder, count in counts.items() if count > 1 or (count and folder not in above)]

@@ -1,0 +1,1 @@
+"""Tensor maths with no learning. Images are channels-first and batched."""

@@ -1,0 +1,52 @@
+"""AttenDense's attention mask (section 2.2 of the paper)."""
+
+from itertools import combinations, pairwise
+
+import torch
+from kornia.filters import box_blur
+from torch import Tensor
+
+from lightning_hdr.imaging.brackets import match_exposures
+from lightning_hdr.imaging.precision import exact
+
+
+@exact
+def spectral_angle(first: Tensor, second: Tensor, patch: int) -> Tensor:
+    """Return the (B, H, W) angle in radians between two images' patches around each pixel (equation 5).
+
+    A patch of (B, C, H, W) is one vector of all its channels. A black one has no direction, and gives 0.
+    """
+    products = torch.stack([(first * second).sum(1), first.square().sum(1), second.square().sum(1)], 1)
+    inner, first_energy, second_energy = box_blur(products, patch, "replicate", separable=True).unbind(1)
+    norms = first_energy.sqrt() * second_energy.sqrt()
+    return torch.where(norms > 1e-12, inner / norms, 1).clamp(-1, 1).arccos()
+
+
+def bracket_angle(frames: Tensor, patch: int, exposures: Tensor | None = None) -> Tensor:
+    """Return the greatest (B, H, W) angle between frames (equation 6).
+
+    Three frames are compared with their neighbours, and more frames in all pairs, as the paper has it.
+    Given `exposures`, each pair is first clipped alike, so that clipping does not pass for motion.
+    """
+    count = frames.shape[1]
+    angles = []
+    for dark, bright in pairwise(range(count)) if count <= 3 else combinations(range(count), 2):
+        darker = frames[:, dark]
+        if exposures is not None:
+            darker = match_exposures(darker, exposures[:, dark], exposures[:, bright])
+        angles.append(spectral_angle(darker, frames[:, bright], patch))
+    return torch.stack(angles).amax(0)
+
+
+def limit(angle: Tensor, t1: float, t2: float) -> Tensor:
+    """Return 0 up to `t1`, 1 from `t2` and a ramp between (equation 7).
+
+    >>> limit(torch.tensor([0.0, 0.5, 1.0]), 0.25, 0.75).tolist()
+    [0.0, 0.5, 1.0]
+    """
+    return ((angle - t1) / (t2 - t1)).clamp(0, 1)
+
+
+def soften(mask: Tensor, alpha: float) -> Tensor:
+    """Return loss weights in [1 - alpha, 1] (equation 4)."""
+    return alpha * mask + (1 - alpha)

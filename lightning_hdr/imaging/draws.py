@@ -1,0 +1,48 @@
+"""Batched random numbers with one stream per sample."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class Draws:
+    """Random tensors whose row i depends on `seeds[i]` alone.
+
+    A sample is thus the same in any batch, on any rank and after a resume.
+    """
+
+    def __init__(self, seeds: Sequence[int], device: torch.device | str = "cpu") -> None:
+        self.device = torch.device(device)
+        self._streams = [np.random.default_rng(seed) for seed in seeds]
+
+    def _stack(self, rows: Sequence[object]) -> Tensor:
+        return torch.from_numpy(np.array(rows, np.float32)).to(self.device)
+
+    def uniform(self, low: float, high: float, *shape: int) -> Tensor:
+        """Return (B, *shape) values, uniform in [low, high]."""
+        return self._stack([stream.random(shape) for stream in self._streams]) * (high - low) + low
+
+    def log_uniform(self, low: float, high: float, *shape: int) -> Tensor:
+        """Return (B, *shape) values in [low, high] with a uniform logarithm."""
+        return low * (high / low) ** self.uniform(0, 1, *shape)
+
+    def chance(self, probability: float, *shape: int) -> Tensor:
+        """Return (B, *shape) booleans, true with the given probability."""
+        return self.uniform(0, 1, *shape) < probability
+
+    def choice(self, values: Sequence[float], *shape: int) -> Tensor:
+        """Return (B, *shape) picks from the values."""
+        return self._stack([np.take(values, stream.integers(len(values), size=shape)) for stream in self._streams])
+
+    def normal(self, *shape: int) -> Tensor:
+        """Return (B, *shape) standard normal values; whole images of them are made on the device."""
+        if math.prod(shape) < 1000:
+            return self._stack([stream.standard_normal(shape) for stream in self._streams])
+        values = torch.empty(len(self._streams), *shape, device=self.device)
+        generator = torch.Generator(self.device)
+        for row, stream in zip(values, self._streams, strict=True):
+            row.normal_(generator=generator.manual_seed(int(stream.integers(2**32))))
+        return values

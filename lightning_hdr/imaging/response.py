@@ -1,0 +1,105 @@
+"""Measure exposure steps and the camera's response from a bracket's own pixels.
+
+Values are coded, in [0, 1]. Matching quantiles, not pixels, makes the measurement tolerate motion
+(Grossberg and Nayar, "Determining the camera response from images: what is knowable?", 2003).
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from lightning_hdr.imaging.tone import GAMMA
+
+_BLOCK, _BLOCKS = 4, 12_000
+_KNOTS = np.linspace(0, 1, 41)[1:] ** 1.5
+
+
+class Blocks(NamedTuple):
+    """Coded mean, least and greatest value of small blocks spread over a frame, each (blocks * channels,)."""
+
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def brightness(self) -> float:
+        """Return the frame's mean coded value."""
+        return float(self.mean.mean())
+
+
+def sample_blocks(frame: np.ndarray, white: float, gamma: float = GAMMA) -> Blocks:
+    """Summarise an (H, W, C) frame of this `gamma`, recoded to 2.2. The means average out its noise."""
+    side = _BLOCK if min(frame.shape[:2]) >= 8 * _BLOCK else 1
+    stride = max(side, int((frame.shape[0] * frame.shape[1] / _BLOCKS) ** 0.5))
+    windows = np.lib.stride_tricks.sliding_window_view(frame, (side, side), (0, 1))[::stride, ::stride]
+    linear = (np.ascontiguousarray(windows.reshape(-1, side * side).T, np.float32) / np.float32(white)) ** gamma
+    return Blocks(*(values ** (1 / GAMMA) for values in (linear.mean(0), linear.min(0), linear.max(0))))
+
+
+def matching_levels(darker: Blocks, brighter: Blocks) -> np.ndarray:
+    """Return (2, n) coded levels that show the same radiance in two frames, where neither clips."""
+    # Camera shake changes flat blocks least.
+    rough = sum((blocks.high - blocks.low) / (blocks.mean + 0.05) for blocks in (darker, brighter))
+    table = np.stack([darker.mean, brighter.mean, rough])[:, np.maximum(darker.high, brighter.high) < 0.99]
+    if not table.size:
+        return table[:2]
+    table = table[:, table[0].argsort()]
+    for by_roughness in (True, True, False, False):  # Then drop what moved: blocks far from the mapping so far.
+        flaw = table[2] if by_roughness else np.abs(table[1] - np.sort(table[1]))
+        parts = np.array_split(flaw, max(1, len(flaw) // 200))
+        table = table[:, np.concatenate([part <= np.median(part) for part in parts])]
+    levels = np.sort(table[:2])
+    # Spread the picks over the range, since most of a dark frame's blocks are nearly black.
+    picks = np.unique(levels[1].searchsorted(np.linspace(0, 1, 100)))
+    levels = levels[:, picks[picks < levels.shape[1] - 2]]
+    return levels[:, (levels.min(0) > 0.02) & (levels.max(0) < 0.98)]
+
+
+def decode_gamma(codes: np.ndarray) -> np.ndarray:
+    """Return linear values under gamma 2.2."""
+    return codes**GAMMA
+
+
+def decode_srgb(codes: np.ndarray) -> np.ndarray:
+    """Return linear values under the sRGB curve (IEC 61966-2-1).
+
+    >>> float(decode_srgb(np.array(0.5)).round(4))
+    0.214
+    """
+    return np.where(codes <= 0.04045, codes / 12.92, ((codes + 0.055) / 1.055) ** 2.4)
+
+
+def apparent_stops(levels: np.ndarray, decode: Callable[[np.ndarray], np.ndarray] = decode_gamma) -> np.ndarray:
+    """Return the step that each mid-tone pair of `matching_levels` implies under a curve; it may be empty."""
+    middle = decode(levels[:, (levels[0] > 0.12) & (levels[1] < 0.92)])
+    return np.log2(middle[1] / middle[0]) if middle.shape[1] >= 5 else np.empty(0)
+
+
+def _interpolation(levels: np.ndarray) -> np.ndarray:
+    """Return the matrix that takes a curve's values at the knots to its values at the levels."""
+    return np.stack([np.interp(np.log(levels), np.log(_KNOTS), unit) for unit in np.eye(len(_KNOTS))], 1)
+
+
+def recover_response(levels: list[np.ndarray], steps: list[float], codes: np.ndarray) -> np.ndarray:
+    """Return the linear value, in [0, 1], of each of the `codes`.
+
+    The curve is Debevec and Malik's (1997) smooth least-squares fit, kept rising.
+
+    Args:
+        levels: `matching_levels` of each pair of neighbouring frames.
+        steps: Stops between the frames of each pair.
+        codes: Coded values in [0, 1].
+    """
+    from scipy.optimize import lsq_linear  # Slow to import, and most data sets need no curve.
+
+    # The unknowns are the curve's slopes between knots on log-log axes: its local gamma.
+    gaps = np.diff(np.log2(_KNOTS))
+    integral = -np.triu(np.ones((len(_KNOTS), len(gaps)))) * gaps
+    rows, wanted = [0.3 * np.diff(np.eye(len(gaps)), axis=0), 0.01 * np.eye(len(gaps))], [np.zeros(len(gaps) - 1), np.full(len(gaps), 0.01 * GAMMA)]
+    for (dark, bright), step in zip(levels, steps, strict=True):
+        weight = np.minimum(1, dark / 0.2)
+        rows.append(weight[:, None] * (_interpolation(bright) - _interpolation(dark)) @ integral)
+        wanted.append(weight * step)
+    slopes = lsq_linear(np.vstack(rows), np.concatenate(wanted), bounds=(0.3, np.inf)).x
+    curve = 2 ** np.interp(np.log(codes.clip(1e-9)), np.log(_KNOTS), integral @ slopes)
+    return curve * np.minimum(1, codes / _KNOTS[0])

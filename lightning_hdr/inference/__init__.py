@@ -1,0 +1,1 @@
+"""Run a method, by name or from a checkpoint, without Lightning."""

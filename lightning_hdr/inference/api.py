@@ -1,0 +1,132 @@
+"""`lightning_hdr.unwrap` and `lightning_hdr.merge`.
+
+Arrays are height x width x channels and tensors channels x height x width; grey images may have two
+dimensions. A tensor gives a tensor on its own device. An array or a path gives a float32 array.
+"""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_hdr.contracts import Estimate
+from lightning_hdr.errors import require
+from lightning_hdr.files.images import as_image
+from lightning_hdr.files.scenes import frame_files, scene_files
+from lightning_hdr.files.spikes import SPIKE_SIZE
+from lightning_hdr.imaging.spikes import spike_counts
+from lightning_hdr.inference.bracket_input import bracket_of, calibration_of, read_bracket, to_sample
+from lightning_hdr.inference.calibration import Response
+from lightning_hdr.inference.methods import Precision, load_method
+from lightning_hdr.inference.modulo_input import SPIKE_SUFFIX, modulo_sample, read_modulo, read_spike_modulo
+
+Image: TypeAlias = np.ndarray | Tensor | str | os.PathLike[str]
+
+
+def _array(image: Any) -> np.ndarray:
+    if not isinstance(image, Tensor):
+        return as_image(np.asarray(image))
+    channels_first = image.ndim == 2 or (image.ndim == 3 and len(image) in (1, 3, 4))
+    require(channels_first, f"expected a tensor of 1 or 3 channels x height x width, got shape {tuple(image.shape)}")
+    tensor = image.detach().cpu()
+    array = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    return as_image(array.transpose(1, 2, 0) if array.ndim == 3 else array)
+
+
+def _like(given: Any, estimate: Estimate, with_maps: bool) -> Any:
+    """Return the first image of an estimate in the caller's kind of container."""
+    hdr = estimate.hdr[0]
+    hdr = hdr[0] if getattr(given, "ndim", 3) == 2 and len(hdr) == 1 else hdr
+
+    def convert(image: Tensor) -> Any:
+        if isinstance(given, Tensor):
+            return image.to(given.device)
+        return (image.permute(1, 2, 0) if image.ndim == 3 else image).contiguous().cpu().numpy()
+
+    return (convert(hdr), {name: convert(values[0]) for name, values in estimate.maps.items()}) if with_maps else convert(hdr)
+
+
+def _device(given: Any, device: str | torch.device | None) -> str | torch.device | None:
+    return given.device if device is None and isinstance(given, Tensor) and given.is_cuda else device
+
+
+def unwrap(
+    image: Image,
+    bits: int = 12,
+    sensor_bits: int = 8,
+    *,
+    method: str | Path | None = None,
+    device: str | torch.device | None = None,
+    precision: Precision = "auto",
+    with_maps: bool = False,
+) -> Any:
+    """Return the HDR image, in sensor counts, of a modulo image.
+
+    Args:
+        image: Whole counts in [0, 2 ** sensor_bits), or their file. A `.dat` spike stream gives spikes per pixel.
+        bits: Depth of the HDR image, at most 16.
+        sensor_bits: Depth of the modulo sensor.
+        method: A method's name or a checkpoint; the default is `jumpnet`.
+        device: The default is a GPU if there is one.
+        precision: `float32` turns half precision off.
+        with_maps: Whether to return a pair: the image, and the method's 2-D maps by name.
+
+    Raises:
+        InputError: The image or a setting cannot be used.
+    """
+    run, threshold = load_method("unwrap", method, _device(image, device), precision), None
+    if not isinstance(image, str | os.PathLike):
+        sample = modulo_sample(_array(image), bits, sensor_bits)
+    elif Path(image).suffix.lower() == SPIKE_SUFFIX:
+        sample, threshold = read_spike_modulo(Path(image), bits, SPIKE_SIZE)
+    else:
+        sample = read_modulo(Path(image), bits, sensor_bits)
+    estimate = run(sample)
+    return _like(image, estimate._replace(hdr=spike_counts(estimate.hdr, threshold)) if threshold else estimate, with_maps)
+
+
+def merge(
+    frames: Sequence[Image] | Image,
+    ev: Sequence[float] | None = None,
+    reference: int | None = None,
+    *,
+    response: Response = "auto",
+    method: str | Path | None = None,
+    device: str | torch.device | None = None,
+    precision: Precision = "auto",
+    with_maps: bool = False,
+) -> Any:
+    """Return the linear RGB image of a bracket, on the scale of its shortest exposure.
+
+    Args:
+        frames: Two to nine frames in any order (uint8, uint16 or floats in [0, 1]), their files, or their folder.
+        ev: Stops of each frame; higher is brighter. The default is the folder's exposure file, then EXIF, and
+            last an estimate from the pixels, with a warning.
+        reference: Index, in the given order, of the frame whose pose is kept; the default is the middle exposure.
+        response: How the frames are coded: `gamma` 2.2, `srgb`, `linear`, a curve to `recover`, or `auto` to decide.
+        method: A method's name or a checkpoint; the default is `flowmerge`.
+        device: The default is a GPU if there is one.
+        precision: `float32` turns half precision off.
+        with_maps: Whether to return a pair: the image, and the method's 2-D maps by name.
+
+    Raises:
+        InputError: The frames or a setting cannot be used.
+    """
+    given: list[Any] = [frames] if isinstance(frames, str | os.PathLike) else list(frames)
+    require(given, "no frames are given")
+    run = load_method("merge", method, _device(given[0], device), precision)
+    if all(isinstance(each, str | os.PathLike) for each in given):
+        paths = [Path(each) for each in given]
+        bracket = read_bracket(scene_files(paths[0]) if len(paths) == 1 and not paths[0].is_file() else frame_files(paths), ev)
+    else:
+        bracket = bracket_of([_array(each) for each in given], [f"frame {index}" for index in range(len(given))], ev)
+    calibration = calibration_of(bracket, response)
+    if not bracket.readings:
+        stops = ", ".join(f"{stop:.2f}" for stop in calibration.stops)
+        warnings.warn(f"no exposures are given: estimated {stops} stops from the pixels", stacklevel=2)
+    return _like(given[0], run(to_sample(bracket, calibration, reference)), with_maps)

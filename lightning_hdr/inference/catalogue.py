@@ -1,0 +1,42 @@
+"""The methods that have a name. Imports nothing heavy, so that `methods` is quick."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from lightning_hdr.errors import require, unknown
+
+WEIGHTS = Path(__file__).parent.parent / "weights"
+DEFAULTS = {"unwrap": "jumpnet", "merge": "flowmerge"}
+
+
+class Entry(NamedTuple):
+    """A method's task and summary, and its function below `solvers`; without one, it has shipped weights."""
+
+    task: str
+    summary: str
+    solver: str | None = None
+
+
+METHODS = {
+    "jumpnet": Entry("unwrap", "Our network: scores jumps between neighbours, then solves for whole counts"),
+    "unmodnet": Entry("unwrap", "UnModNet (Zhou et al., 2020), at CPU size"),
+    "least-squares": Entry("unwrap", "Poisson integration of the wrapped differences", "least_squares.least_squares"),
+    "none": Entry("unwrap", "The modulo image as it is", "trivial.no_unwrapping"),
+    "clipped": Entry("unwrap", "An ordinary sensor's image; for scoring only", "trivial.clipped_image"),
+    "flowmerge": Entry("merge", "Our network: optical flow, learned blend weights and a bounded correction"),
+    "attendense": Entry("merge", "AttenDense (Metwaly and Monga), at CPU size"),
+    "flow": Entry("merge", "Optical flow; darker frames fill what the reference clips", "weighted_merge.flow_merge"),
+    "triangle": Entry("merge", "Triangle weights, no alignment", "weighted_merge.triangle_merge"),
+    "middle": Entry("merge", "The reference frame alone", "trivial.middle_frame"),
+}
+
+
+def weights_path(name: str | Path) -> Path:
+    """Return the file of a shipped network, or the given file; a run's folder stands for its best checkpoint."""
+    if name in METHODS:
+        require(METHODS[str(name)].solver is None, f"'{name}' needs no training and has no weights")
+        return WEIGHTS / f"{name}.safetensors"
+    path = Path(name)
+    if not path.exists() and not path.suffix and len(path.parts) == 1:
+        raise unknown("method", str(name), METHODS)
+    return path / "checkpoints" / "best.ckpt" if path.is_dir() else path

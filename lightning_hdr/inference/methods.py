@@ -1,0 +1,69 @@
+"""A method by name or file, ready to run on a device."""
+
+import importlib
+from functools import cache
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import torch
+
+from lightning_hdr.contracts import Estimate, Method, Sample
+from lightning_hdr.errors import InputError, require, unknown
+from lightning_hdr.imaging.precision import fast_dtype
+from lightning_hdr.inference.catalogue import DEFAULTS, METHODS, weights_path
+from lightning_hdr.inference.loading import load_network
+from lightning_hdr.networks.base import Network
+
+Precision: TypeAlias = Literal["auto", "float32"]
+
+
+def pick_device(name: str | torch.device | None) -> torch.device:
+    """Return the named device, or for None the first GPU if there is one."""
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (AssertionError, RuntimeError) as error:
+        raise InputError(f"device '{name}' is not available") from error
+
+
+@cache
+def _shipped(name: str, device: torch.device) -> Network:
+    return load_network(weights_path(name)).to(device)
+
+
+def load_method(
+    task: str, name: str | Path | None = None, device: str | torch.device | None = None, precision: Precision = "auto"
+) -> Method:
+    """Return a function from the task's sample, on any device, to an estimate on `device`.
+
+    Args:
+        task: `unwrap` or `merge`.
+        name: A method's name, a checkpoint, a safetensors file or a run's folder; None for the task's default.
+        device: Where to run; None for a GPU if there is one.
+        precision: `auto` runs convolutions in the half precision that the device has natively, if any.
+    """
+    name, place = name or DEFAULTS[task], pick_device(device)
+    if precision not in ("auto", "float32"):
+        raise unknown("precision", precision, ("auto", "float32"))
+    entry = METHODS.get(name) if isinstance(name, str) else None
+    if entry and entry.solver:
+        module, _, function = entry.solver.partition(".")
+        method, own_task = getattr(importlib.import_module(f"lightning_hdr.solvers.{module}"), function), entry.task
+    else:
+        network = _shipped(name, place) if entry else load_network(weights_path(name)).to(place)
+        method, own_task = network.estimate, network.task
+    require(own_task == task, f"{name}: is a method for '{own_task}', not for '{task}'")
+    dtype = fast_dtype(place) if precision == "auto" else torch.float32
+
+    def run(sample: Sample) -> Estimate:
+        try:
+            moved = sample._make(field.to(place) if isinstance(field, torch.Tensor) else field for field in sample)
+            with torch.no_grad(), torch.autocast(place.type, dtype, enabled=dtype != torch.float32):
+                hdr, maps = method(moved)
+        except torch.OutOfMemoryError as error:
+            raise InputError(f"too large for the memory of {place}: try --device cpu") from error
+        require(hdr.sum().isfinite(), f"{name} gave a result that is not finite")
+        return Estimate(hdr.float(), maps)
+
+    return run

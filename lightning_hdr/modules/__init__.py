@@ -1,0 +1,1 @@
+"""LightningModules: a base class per task and a loss per network."""

@@ -1,0 +1,29 @@
+"""One base class per task. Each trains any network whose `estimate` is differentiable."""
+
+from torch import Tensor
+
+from lightning_hdr.contracts import BracketSample, ModuloSample, target_of
+from lightning_hdr.imaging.tone import mu_law
+from lightning_hdr.modules.base import HDRModule
+
+
+class UnwrapModule(HDRModule):
+    """Modulo image to sensor counts."""
+
+    task = "unwrap"
+    monitor = ("wrong_percent", "min")
+
+    def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
+        """Return the mean absolute error, in periods."""
+        return {"loss": (self.network.estimate(sample).hdr - target_of(sample)).abs().mean() / sample.period}
+
+
+class MergeModule(HDRModule):
+    """Exposure bracket to linear radiance."""
+
+    task = "merge"
+    monitor = ("psnr_mu", "max")
+
+    def losses(self, sample: BracketSample) -> dict[str, Tensor]:
+        """Return the mean absolute error after the mu-law."""
+        return {"loss": (mu_law(self.network.estimate(sample).hdr) - mu_law(target_of(sample))).abs().mean()}

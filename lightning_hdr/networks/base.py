@@ -1,0 +1,57 @@
+"""What every network has in common."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from lightning_hdr.contracts import Estimate
+
+
+class Network(nn.Module):
+    """A network that is a Method and can be rebuilt from its checkpoint.
+
+    A subclass sets `task` and implements `estimate`. Its constructor takes plain values
+    (numbers, text, lists), which are recorded in `settings`.
+    """
+
+    task: ClassVar[Literal["unwrap", "merge"]]
+    settings: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Record the constructor's arguments, defaults included, so that later defaults cannot change them."""
+        network = super().__new__(cls)
+        signature = inspect.signature(cls.__init__)
+        bound = signature.bind_partial(network, *args, **kwargs)
+        bound.apply_defaults()
+        network.settings = {}
+        for name, value in list(bound.arguments.items())[1:]:
+            if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+                network.settings |= value
+            elif signature.parameters[name].kind is not inspect.Parameter.VAR_POSITIONAL:
+                network.settings[name] = value
+        return network
+
+    def estimate(self, sample: Any) -> Estimate:
+        """Map the task's sample, of any size, to an HDR image of that size."""
+        raise NotImplementedError
+
+    def spec(self) -> dict[str, Any]:
+        """Return the class path and arguments that rebuild this network."""
+        return {"class_path": f"{type(self).__module__}.{type(self).__qualname__}", "init_args": self.settings}
+
+
+def pad_to_multiple(image: Tensor, multiple: int, at_least: int = 0) -> Tensor:
+    """Repeat the last row and column of (B, C, H, W) until both sides divide by `multiple`."""
+    rows, columns = (max(-side % multiple, at_least - side) for side in image.shape[-2:])
+    return F.pad(image, (0, columns, 0, rows), mode="replicate") if rows or columns else image
+
+
+def stack_features(planes: Sequence[Tensor]) -> Tensor:
+    """Join (B, C, H, W) planes in the type and memory layout that convolutions run in."""
+    kind = planes[0].device.type
+    dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else planes[0].dtype
+    return torch.cat([plane.to(dtype) for plane in planes], 1).contiguous(memory_format=torch.channels_last)

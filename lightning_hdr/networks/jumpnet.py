@@ -1,0 +1,109 @@
+"""JumpNet: score the jumps between neighbours, solve for whole counts, and look again at the result."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lightning_hdr.contracts import Estimate, ModuloSample
+from lightning_hdr.errors import require
+from lightning_hdr.imaging.modulo import differences, wrapped_differences
+from lightning_hdr.networks.base import Network, pad_to_multiple, stack_features
+from lightning_hdr.networks.tiles import Window, tiled
+from lightning_hdr.networks.unet import UNet, convolution
+from lightning_hdr.solvers.regions import CLASSES, STEPS_PER_NAT, solve_counts
+
+_TILE, _HALO = 768, 32
+_SURE_LEAD = 4.0  # Nats at which the confidence map reaches 1 - 1 / e.
+
+
+def _features(phase: Tensor, guess: Tensor | None, depth: Tensor) -> Tensor:
+    """Return 32 channels of about unit size from (B, 3, H, W) images in periods; 16 are 0 without a guess."""
+    angle = 2 * math.pi * phase
+    slopes = [wrapped_differences(phase, 1, dim) for dim in (-1, -2)]
+    planes = [3 * phase - 1, angle.sin(), angle.cos(), *(4 * slope for slope in slopes), depth.expand_as(phase[:, :1])]
+    if guess is None:
+        planes.append(phase.new_zeros(len(phase), 16, *phase.shape[2:]))
+    else:
+        # Shading changes all channels by one ratio, so a wrong count stands out in the logarithm.
+        level = (guess + 0.05).log()
+        jumps = [(differences(guess, dim) - slope).clamp_(-3, 3) for dim, slope in zip((-1, -2), slopes, strict=True)]
+        planes += [level, *(2 * differences(level, dim) for dim in (-1, -2)), *jumps, torch.ones_like(phase[:, :1])]
+    return stack_features(planes)
+
+
+def to_scores(logits: Tensor, channels: int) -> Tensor:
+    """Round logits to the solver's int8 scores; for a grey image, those of its three copies are averaged."""
+    logits = logits.detach().mean(3, keepdim=True) if channels == 1 else logits.detach()
+    return (logits * STEPS_PER_NAT).round_().clamp_(-127, 127).to(torch.int8)
+
+
+@torch.compiler.disable
+def solve(sample: ModuloSample, scores: Tensor) -> tuple[Tensor, Tensor]:
+    """Return (B, C, H, W) sensor counts, and the solver's leads in nats. The solver runs on the CPU."""
+    modulo, evidence = sample.modulo.int().contiguous().cpu().numpy(), scores.cpu().numpy().transpose(0, 3, 4, 5, 1, 2)
+    highest = (sample.peak.flatten().long() // sample.period).tolist()
+    counts, leads = np.empty((2, *modulo.shape), np.float32)
+
+    def solve_plane(plane: tuple[int, ...]) -> None:
+        counts[plane], leads[plane] = solve_counts(modulo[plane], evidence[plane], sample.period, highest[plane[0]])
+
+    with ThreadPoolExecutor(torch.get_num_threads() + 1) as pool:
+        list(pool.map(solve_plane, np.ndindex(modulo.shape[:2])))
+    device = sample.modulo.device
+    return sample.modulo.add(torch.from_numpy(counts).to(device), alpha=sample.period), torch.from_numpy(leads).to(device)
+
+
+class JumpNet(Network):
+    """A U-Net that scores each sample's jump to the right, its jump down and its count.
+
+    Args:
+        widths: Channels at each level of the U-Net, finest first; at most six levels.
+        passes: Rounds of scoring and solving. Each round after the first sees the last one's image.
+    """
+
+    task = "unwrap"
+
+    def __init__(self, widths: Sequence[int] = (32, 64, 96, 128, 128), passes: int = 2) -> None:
+        super().__init__()
+        require(passes > 0 and 1 < len(widths) <= 6, "JumpNet needs one pass or more and two to six widths")
+        self.passes = passes
+        width = widths[0]
+        self.stem = nn.Sequential(convolution(32, width, 3), nn.ReLU(True), convolution(width, width, 3), nn.ReLU(True))
+        self.context = UNet(widths)
+        output = convolution(2 * width, CLASSES * 9, 1, gain=0.3)
+        self.head = nn.Sequential(convolution(width, 2 * width, 3), nn.ReLU(True), output)
+        classes = torch.arange(CLASSES)
+        jumps, counts = -2.5 * (classes - 3).abs(), -0.7 * classes  # The prior: few jumps and low counts.
+        output.bias = nn.Parameter(torch.stack([jumps, jumps, counts], 1).repeat_interleave(3))
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, modulo: Tensor, period: int, peak: Tensor, guess: Tensor | None = None) -> Tensor:
+        """Return logits (B, 7 classes, 3 kinds, 3 channels, H, W), as `solvers.regions` defines them.
+
+        `modulo` and an earlier pass's `guess` are (B, 1 or 3, H, W) sensor counts.
+        """
+
+        def in_periods(image: Tensor) -> Tensor:
+            return pad_to_multiple(image, self.context.multiple).expand(-1, 3, -1, -1) / period
+
+        depth = ((peak + 1) / period).log2() / 4 - 1
+        features = _features(in_periods(modulo), None if guess is None else in_periods(guess), depth)
+        logits = self.head(self.context(self.stem(features)))
+        return logits[..., : modulo.shape[2], : modulo.shape[3]].unflatten(1, (CLASSES, 3, 3))
+
+    def _scores(self, sample: ModuloSample, guess: Tensor | None, window: Window) -> Tensor:
+        logits = self(sample.modulo[..., *window], sample.period, sample.peak, None if guess is None else guess[..., *window])
+        return to_scores(logits, sample.modulo.shape[1])
+
+    def estimate(self, sample: ModuloSample) -> Estimate:
+        """Unwrap. Large images are scored in tiles and solved whole, so counts have no seams."""
+        hdr = None
+        for _ in range(self.passes):
+            hdr, leads = solve(sample, tiled(partial(self._scores, sample, hdr), sample.modulo.shape[2:], _TILE, _HALO))
+        assert hdr is not None
+        return Estimate(hdr, {"confidence": 1 - (-leads.amin(1) / _SURE_LEAD).exp()})

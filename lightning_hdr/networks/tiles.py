@@ -1,0 +1,38 @@
+"""Run a local function on a large image piece by piece, in bounded memory."""
+
+from collections.abc import Callable, Iterator
+
+from torch import Tensor
+
+Window = tuple[slice, slice]
+
+
+def _spans(size: int, tile: int, halo: int) -> Iterator[tuple[slice, slice, slice]]:
+    """Yield what to read, what to keep of it and where that goes; all start on a multiple of `halo`."""
+    count = max(1, -(-(size - 2 * halo) // tile))
+    step = -(-size // (count * halo)) * halo
+    for start in range(0, size, step):
+        first = max(0, start - halo)
+        yield slice(first, start + step + halo), slice(start - first, start - first + step), slice(start, start + step)
+
+
+def tiled(function: Callable[[Window], Tensor], size: tuple[int, ...], tile: int, halo: int) -> Tensor:
+    """Assemble an (..., H, W) image from overlapping windows of about `tile` pixels a side.
+
+    Args:
+        function: Returns the result for a window of rows and columns.
+        size: Height and width of the whole image.
+        tile: Side of the part kept from each window.
+        halo: Margin that is computed and dropped; a multiple of the network's coarsest stride.
+    """
+    whole = None
+    for read_rows, keep_rows, rows in _spans(size[0], tile, halo):
+        for read_columns, keep_columns, columns in _spans(size[1], tile, halo):
+            part = function((read_rows, read_columns))
+            if part.shape[-2:] == tuple(size):
+                return part
+            if whole is None:  # Channels last, like the parts.
+                whole = part.new_empty(len(part), *size, *part.shape[1:-2]).movedim((1, 2), (-2, -1))
+            whole[..., rows, columns] = part[..., keep_rows, keep_columns]
+    assert whole is not None
+    return whole

@@ -1,0 +1,56 @@
+"""The small U-Net behind JumpNet and FlowMerge."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def convolution(inputs: int, outputs: int, size: int, stride: int = 1, gain: float = 2**0.5) -> nn.Conv2d:
+    """Return a convolution that multiplies the spread of its input by `gain`; the default suits a ReLU."""
+    layer = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2)
+    nn.init.normal_(layer.weight, std=gain / (inputs * size**2) ** 0.5)
+    nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+    return layer
+
+
+class Residual(nn.Module):
+    """Two 3 x 3 convolutions added to their input."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = convolution(width, width, 3)
+        self.second = convolution(width, width, 3, gain=0.3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Keep the shape (B, width, H, W)."""
+        return self.second(self.first(features).relu_()).add_(features)
+
+
+class UNet(nn.Module):
+    """One level per width, each half the size of the last.
+
+    It has no normalisation, so an output depends only on nearby inputs and tiles join exactly.
+    The first level, where work costs most, is left to the caller.
+    """
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        steps = list(pairwise(widths))
+        self.multiple = 2 ** len(steps)
+        self.down = nn.ModuleList(nn.Sequential(convolution(fine, coarse, 2, 2, gain=1), Residual(coarse)) for fine, coarse in steps)
+        self.mix = nn.ModuleList(convolution(width, width, 3, gain=0.7) for width in widths[1:-1])
+        self.up = nn.ModuleList(convolution(coarse, fine, 1, gain=0.5) for fine, coarse in steps)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Add context to (B, widths[0], H, W) features, whose sides divide by `multiple`."""
+        skips = []
+        for down in self.down:
+            skips.append(features)
+            features = down(features)
+        for level in reversed(range(len(skips))):
+            features = F.interpolate(self.up[level](features), scale_factor=2.0).add_(skips[level])
+            if level:
+                features = features + self.mix[level - 1](features).relu_()
+        return features

@@ -1,0 +1,258 @@
+"""Whole rollover counts from scores of jumps and counts, by merging regions on their summed evidence.
+
+Scores are logits in quarters of a nat, as int8 (H, W, 7 classes, 3 kinds):
+
+- kinds 0 and 1: by how many periods the true difference to the right, or down, exceeds the
+  wrapped one: -3 or less, -2, ..., 2, 3 or more;
+- kind 2: the count itself: 0, 1, 2, 3, 4 to 6, 7 or more, or "clipped at the peak".
+
+A region is a set of samples whose counts are fixed relative to each other. Sure, consistent
+squares of four samples make the first regions. A link between two regions sums the evidence
+for each difference of their offsets; the scores of the counts link each region to a ground
+region of offset 0. Regions join along their clearest links until only the ground is left.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+CLASSES = 7
+STEPS_PER_NAT = 4
+_REACH = 6
+_SPAN = 2 * _REACH + 1  # A link scores this many differences; the outer two stand for all beyond.
+_GROUND = 0
+_compiled: Any = njit(cache=True, nogil=True)
+
+
+@_compiled
+def _find(parent: np.ndarray, offset: np.ndarray, node: int) -> tuple[int, int]:
+    """Return a node's root, and the node's count minus the root's."""
+    total = 0
+    while parent[node] != node:
+        above = parent[node]
+        offset[node] += offset[above]
+        parent[node] = parent[above]
+        total += offset[node]
+        node = parent[node]
+    return node, total
+
+
+@_compiled
+def _seam(here: int, there: int, period: int) -> int:
+    """Return the change of count that the wrapped difference implies."""
+    difference = there - here
+    return -1 if 2 * difference >= period else 1 if 2 * difference < -period else 0
+
+
+@_compiled
+def _first_regions(modulo: np.ndarray, scores: np.ndarray, period: int, sure: int, block: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return each sample's region (from 1), its count within that region, and the number of regions."""
+    height, width = modulo.shape
+    unsure = 99
+    step = np.full((height, width, 2), unsure, np.int8)
+    for y in range(height):
+        for x in range(width):
+            for kind in range(2):
+                if y + kind == height or x + 1 - kind == width:
+                    continue
+                best, first, second = 0, -999, -999
+                for label in range(7):
+                    score = np.int64(scores[y, x, label, kind])
+                    second = max(second, min(score, first))
+                    best = label if score > first else best
+                    first = max(first, score)
+                if first - second >= sure and 0 < best < 6:
+                    step[y, x, kind] = best - 3 + _seam(modulo[y, x], modulo[y + kind, x + 1 - kind], period)
+    parent, offset = np.arange(height * width, dtype=np.int32), np.zeros(height * width, np.int32)
+    for y in range(height - 1):
+        for x in range(width - 1):
+            if x % block == block - 1 or y % block == block - 1:
+                continue
+            top, left, bottom, right = step[y, x, 0], step[y, x, 1], step[y + 1, x, 0], step[y, x + 1, 1]
+            if max(top, left, bottom, right) == unsure or top + right != left + bottom:
+                continue
+            corner = y * width + x
+            for other, rise in ((corner + 1, top + 0), (corner + width, left + 0), (corner + width + 1, top + right)):
+                (a, a_count), (b, b_count) = _find(parent, offset, corner), _find(parent, offset, other)
+                if a < b:
+                    parent[b], offset[b] = a, a_count + rise - b_count
+                elif b < a:
+                    parent[a], offset[a] = b, b_count - rise - a_count
+    regions = 1
+    for node in range(height * width):  # Parents come first, and already hold their region.
+        above = parent[node]
+        if above == node:
+            parent[node] = regions
+            regions += 1
+        else:
+            parent[node] = parent[above]
+            offset[node] += offset[above]
+    return parent.reshape(height, width), offset.reshape(height, width), regions
+
+
+@_compiled
+def _jump_links(modulo: np.ndarray, scores: np.ndarray, period: int, region: np.ndarray, count: np.ndarray,
+                ends: np.ndarray, votes: np.ndarray, links: int, cap: float) -> int:
+    """Append a link for each pair of neighbours in two regions; return the number of links."""
+    height, width = modulo.shape
+    for y in range(height):
+        for x in range(width):
+            for kind in range(2):
+                v, u = y + kind, x + 1 - kind
+                if v == height or u == width or region[y, x] == region[v, u]:
+                    continue
+                centre = count[y, x] - count[v, u] + _seam(modulo[y, x], modulo[v, u], period)
+                ends[links, 0], ends[links, 1], ends[links, 2] = region[y, x], region[v, u], centre
+                top = -999.0
+                for index in range(_SPAN):
+                    jump = index - _REACH
+                    # An outer class is shared among all the jumps that it stands for.
+                    votes[links, index] = scores[y, x, min(max(jump, -3), 3) + 3, kind] - 3 * max(abs(jump) - 2, 0)
+                    top = max(top, votes[links, index])
+                for index in range(_SPAN):
+                    votes[links, index] = max(votes[links, index] - top, -cap)
+                links += 1
+    return links
+
+
+@_compiled
+def _ground_links(modulo: np.ndarray, scores: np.ndarray, period: int, highest: int, region: np.ndarray,
+                  count: np.ndarray, ends: np.ndarray, votes: np.ndarray, weight: float, cap: float, damping: float) -> None:
+    """Fill link r - 1 with the evidence for the offset of region r."""
+    height, width = modulo.shape
+    size = np.zeros(len(ends), np.int32)
+    typical = (0, 1, 2, 3, 5, min(9, highest), highest)
+    by_count = np.empty(10, np.float32)
+    for y in range(height):
+        for x in range(width):
+            link = region[y, x] - 1
+            clipped = modulo[y, x] == period - 1
+            best, top = 0, -999
+            for label in range(7 if clipped else 6):
+                if scores[y, x, label, 2] > top:
+                    best, top = label, np.int64(scores[y, x, label, 2])
+            if size[link] == 0:
+                ends[link, 0], ends[link, 1], ends[link, 2] = _GROUND, link + 1, typical[best] - count[y, x]
+                votes[link] = 0
+            size[link] += 1
+            if size[link] > 256 and (x | y) & 1:  # A quarter of a large region says as much as all of it.
+                continue
+            share = 4.0 if size[link] > 256 else 1.0
+            for k in range(10):
+                score = scores[y, x, k, 2] if k < 4 else scores[y, x, 4, 2] - k if k < 7 else scores[y, x, 5, 2] - k
+                by_count[k] = max(score - top, -cap)
+            for index in range(_SPAN):
+                k = ends[link, 2] + count[y, x] + index - _REACH
+                vote = by_count[min(k, 9)] if 0 <= k <= highest else -2 * cap
+                if clipped and k == highest:
+                    vote = max(vote, scores[y, x, 6, 2] - top)
+                votes[link, index] += share * vote
+    for link in range(len(ends)):
+        votes[link] *= weight / size[link] ** damping
+
+
+@_compiled
+def _clearest(votes: np.ndarray, link: int) -> tuple[int, float]:
+    """Return a link's best difference, from its centre, and the lead over the second best."""
+    best, first, second = 0, np.float32(-np.inf), np.float32(-np.inf)
+    for index in range(_SPAN):
+        vote = votes[link, index]
+        second = max(second, min(vote, first))
+        best = index if vote > first else best
+        first = max(first, vote)
+    return best - _REACH, first - second
+
+
+@_compiled
+def _combine(ends: np.ndarray, votes: np.ndarray, links: int, parent: np.ndarray, offset: np.ndarray) -> int:
+    """Move links to their regions' roots and sum those between the same two, in place; return how many remain."""
+    mask = (1 << int(np.log2(2 * links + 1) + 1)) - 1
+    table = np.full(mask + 1, -1, np.int32)
+    row = np.empty(_SPAN, np.float32)
+    kept = 0
+    for link in range(links):
+        (a, a_count), (b, b_count) = _find(parent, offset, ends[link, 0]), _find(parent, offset, ends[link, 1])
+        if a == b:
+            continue
+        centre = ends[link, 2] + a_count - b_count
+        for index in range(_SPAN):
+            row[index] = votes[link, index if a < b else _SPAN - 1 - index]
+        if b < a:
+            a, b, centre = b, a, -centre
+        slot = (a * 2654435761 + b * 40503) & mask
+        while table[slot] >= 0 and (ends[table[slot], 0] != a or ends[table[slot], 1] != b):
+            slot = (slot + 1) & mask
+        if table[slot] < 0:
+            table[slot] = kept
+            ends[kept, 0], ends[kept, 1], ends[kept, 2] = a, b, centre
+            for index in range(_SPAN):
+                votes[kept, index] = row[index]
+            kept += 1
+            continue
+        total = table[slot]
+        shift = ends[total, 2] - centre
+        if abs(shift) > 2 and row.max() - row.min() > votes[total].max() - votes[total].min():
+            for index in range(_SPAN):  # Keep the window of the stronger evidence.
+                row[index], votes[total, index] = votes[total, index], row[index]
+            ends[total, 2], shift = centre, -shift
+        for index in range(_SPAN):
+            votes[total, index] += row[min(max(index + shift, 0), _SPAN - 1)]
+    return kept
+
+
+@_compiled
+def _join(ends: np.ndarray, votes: np.ndarray, regions: int, needed: float, easing: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return each region's offset, and the lead of the link that tied its group to the ground."""
+    parent, offset = np.arange(regions, dtype=np.int32), np.zeros(regions, np.int32)
+    lead, chosen = np.zeros(regions, np.float32), np.zeros(regions, np.int32)
+    joined, weakest, order = parent.copy(), np.full(regions, np.inf, np.float32), np.empty(regions, np.int32)
+    joins = 0
+    links = _combine(ends, votes, len(ends), parent, offset)
+    while links:
+        for link in range(links):
+            lead[ends[link, 0]] = lead[ends[link, 1]] = -1
+        for link in range(links):
+            margin = _clearest(votes, link)[1]
+            for side in range(2):
+                if margin > lead[ends[link, side]]:
+                    lead[ends[link, side]], chosen[ends[link, side]] = margin, link
+        for link in range(links):
+            for side in range(2):
+                node = ends[link, side]
+                if chosen[node] != link or lead[node] < int(needed):
+                    continue
+                (a, a_count), (b, b_count) = _find(parent, offset, ends[link, 0]), _find(parent, offset, ends[link, 1])
+                if a != b:
+                    rise = ends[link, 2] + _clearest(votes, link)[0] + a_count - b_count
+                    low, high = min(a, b), max(a, b)
+                    parent[high], offset[high] = low, rise if a < b else -rise
+                    joined[high], weakest[high], order[joins] = low, lead[node], high
+                    joins += 1
+        links = _combine(ends, votes, links, parent, offset)
+        needed *= easing
+    for node in order[:joins][::-1]:
+        weakest[node] = min(weakest[node], weakest[joined[node]])
+    for node in range(regions):
+        offset[node] = _find(parent, offset, node)[1]
+        parent[node] = _GROUND
+    return offset, weakest
+
+
+def solve_counts(modulo: np.ndarray, scores: np.ndarray, period: int, highest: int, sure=24, block=6, cap=40., weight=0.1, ucap=24., damping=0.2, needed=8., easing=0.7) -> tuple[np.ndarray, np.ndarray]:
+    """Return one channel's (H, W) rollover counts in [0, highest], and (H, W) leads in nats.
+
+    Args:
+        modulo: (H, W) int32 in [0, period).
+        scores: As this module describes.
+        period: Counts per rollover.
+        highest: The greatest possible rollover count.
+    """
+    region, count, regions = _first_regions(modulo, scores, period, sure, block)
+    borders = np.count_nonzero(region[1:] != region[:-1]) + np.count_nonzero(region[:, 1:] != region[:, :-1])
+    ends = np.empty((regions - 1 + borders, 3), np.int32)
+    votes = np.empty((len(ends), _SPAN), np.float32)
+    _ground_links(modulo, scores, period, highest, region, count, ends[: regions - 1], votes, weight, ucap, damping)
+    _jump_links(modulo, scores, period, region, count, ends, votes, regions - 1, cap)
+    offset, lead = _join(ends, votes, regions, needed, easing)
+    return (offset[region] + count).clip(0, highest), (lead / STEPS_PER_NAT)[region]

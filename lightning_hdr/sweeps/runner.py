@@ -1,0 +1,137 @@
+"""Run a sweep's trials as processes. Each trial's folder is the whole record, so a sweep resumes from disk."""
+
+import csv
+import itertools
+import json
+import math
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import optuna
+
+import lightning_hdr
+from lightning_hdr.errors import require
+from lightning_hdr.files.atomic import atomic
+from lightning_hdr.sweeps.space import Sweep
+
+
+@dataclass
+class Trial:
+    """One training run. `state` is `running`, `finished` or `failed`."""
+
+    number: int
+    parameters: dict[str, Any]
+    state: str = "running"
+    score: float | None = None
+
+    @property
+    def name(self) -> str:
+        """Return the name of its folder."""
+        return f"trial-{self.number:03d}"
+
+
+class Runner:
+    """Keeps one trial going on each slot.
+
+    Args:
+        sweep: What to run.
+        out: The sweep's folder.
+        extra: More arguments for every trial's `fit`.
+        slots: Each trial's `CUDA_VISIBLE_DEVICES`, or None to leave it as it is.
+    """
+
+    def __init__(self, sweep: Sweep, out: Path, extra: Sequence[str], slots: Sequence[str | None]) -> None:
+        self.sweep = sweep
+        self.out = out
+        self.extra = list(extra)
+        self.slots = slots
+        self._identity = repr((sweep._replace(run_cap=None), self.extra))
+        self.trials: list[Trial] = []
+        if (out / "sweep.json").exists():
+            record = json.loads((out / "sweep.json").read_text())
+            require(record["sweep"] == self._identity, f"{out}: holds a different sweep; choose a new --out")
+            self.trials = [Trial(**trial) for trial in record["trials"]]
+
+    def run(self, count: int | None) -> None:
+        """Run until `count` trials have ended, or the grid has. A signal lets running trials save, then exits."""
+        require(count or self.sweep.method == "grid", "a random or Bayesian sweep needs `run_cap` or --count")
+        waiting = itertools.chain([trial for trial in self.trials if trial.state == "running"], self._new_trials(count))
+        running: dict[int, tuple[Trial, subprocess.Popen[bytes]]] = {}
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            while True:
+                for slot, device in enumerate(self.slots):
+                    if slot in running and running[slot][1].poll() is not None:
+                        self._finish(*running.pop(slot))
+                    if slot not in running and (trial := next(waiting, None)):
+                        running[slot] = trial, self._start(trial, device)
+                if not running:
+                    return
+                time.sleep(0.1)
+        finally:
+            for _, process in running.values():
+                process.terminate()
+            for _, process in running.values():
+                process.wait()
+            signal.signal(signal.SIGTERM, previous)
+
+    def _new_trials(self, count: int | None) -> Iterator[Trial]:
+        grid = self.sweep.grid() if self.sweep.method == "grid" else {}
+        points = itertools.islice(itertools.product(*grid.values()), len(self.trials), None)
+        while count is None or len(self.trials) < count:
+            if grid and (point := next(points, None)) is None:
+                return
+            parameters = dict(zip(grid, point or (), strict=True)) if grid else self._suggest()
+            self.trials.append(Trial(len(self.trials), parameters))
+            self._save()
+            yield self.trials[-1]
+
+    def _suggest(self) -> dict[str, Any]:
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        study = optuna.create_study(direction=self.sweep.goal, sampler=self.sweep.sampler(seed=len(self.trials)))
+        for trial in self.trials:
+            if trial.state == "finished":
+                study.add_trial(optuna.create_trial(params=trial.parameters, distributions=self.sweep.space, value=trial.score))
+        return study.ask(self.sweep.space).params
+
+    def _start(self, trial: Trial, device: str | None) -> "subprocess.Popen[bytes]":
+        folder = self.out / trial.name
+        flags = [*self.sweep.arguments, *self.extra, *(f"--{name}={value}" for name, value in trial.parameters.items())]
+        resumable = (folder / "checkpoints" / "last.ckpt").exists()
+        for stale in () if resumable else ("run.json", "metrics.csv"):  # It was cut off before its first save.
+            (folder / stale).unlink(missing_ok=True)
+        environment = {key: value for key, value in os.environ.items() if key != "WANDB_RUN_ID"}
+        if device is not None:
+            environment["CUDA_VISIBLE_DEVICES"] = device
+        # By path, so that a checkout that is not installed runs its own code.
+        entry = Path(lightning_hdr.__file__).parent.parent / "train.py"
+        program = [str(entry)] if entry.with_name("pyproject.toml").is_file() else ["-m", "lightning_hdr"]
+        command = [sys.executable, *program, "fit", "--resume" if resumable else "--out", str(folder), *flags]
+        with (self.out / f"{trial.name}.log").open("ab") as log:
+            return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+
+    def _finish(self, trial: Trial, process: "subprocess.Popen[bytes]") -> None:
+        metrics = self.out / trial.name / "metrics.csv"
+        rows = csv.DictReader(metrics.read_text().splitlines()) if metrics.exists() else []
+        scores = [float(row[self.sweep.metric]) for row in rows if row.get(self.sweep.metric)]
+        if process.returncode == 0 and scores and math.isfinite(scores[-1]):
+            trial.state, trial.score = "finished", scores[-1]
+            print(f"{trial.name}: {self.sweep.metric} {trial.score:.4g}", flush=True)
+        else:
+            trial.state = "failed"
+            log = self.out / f"{trial.name}.log"
+            last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            cause = last_line if process.returncode else f"it did not log {self.sweep.metric}"
+            print(f"{trial.name} failed ({log}): {cause}", file=sys.stderr, flush=True)
+        self._save()
+
+    def _save(self) -> None:
+        with atomic(self.out / "sweep.json") as partial:
+            partial.write_text(json.dumps({"sweep": self._identity, "trials": list(map(asdict, self.trials))}, indent=2))
