@@ -35,9 +35,13 @@ class Checkpoints(Checkpoint):
         """Replace Lightning's handlers, which save nothing, by one that only sets a flag."""
         self._handlers = [signal.signal(number, self._note_signal) for number in _SIGNALS]
 
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Save the last step if no validation has; later, an average may have replaced the weights."""
+        if not trainer.enable_validation:
+            self._save(trainer, "last")
+
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        """Save the last step, hand the best checkpoint to W&B and give the signals back."""
-        self._save(trainer, "last")
+        """Hand the best checkpoint to W&B and give the signals back."""
         for number, handler in zip(_SIGNALS, self._handlers, strict=True):
             signal.signal(number, handler)
         for logger in trainer.loggers:

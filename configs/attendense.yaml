@@ -4,13 +4,13 @@ model:
   init_args:
     network:
       class_path: lightning_hdr.networks.attendense.AttenDense
-      init_args: {width: 20, residual: true}
+      init_args: {width: 32, residual: true}
     clip_alike: true
     optimizer: {name: muon, lr: 0.002, weight_decay: 0.02, decay_from: 0.3}
 data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
-  init_args: {batch_size: 8, crop: 64}
+  init_args: {batch_size: 4, crop: 96}
 trainer:
-  max_steps: 8000
+  max_steps: 4000
   val_check_interval: 1000
   gradient_clip_val: 1.0

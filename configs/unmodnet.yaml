@@ -4,13 +4,13 @@ model:
   init_args:
     network:
       class_path: lightning_hdr.networks.unmodnet.UnModNet
-      init_args: {width: 8, cell: 8, dropout: 0.0}
-    level_bias: 2.5
+      init_args: {width: 12, cell: 8, dropout: 0.0}
+    level_bias: 3.0
     optimizer: {name: muon, lr: 0.004, weight_decay: 0.02, decay_from: 0.3}
 data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
-  init_args: {batch_size: 4, crop: 96}
+  init_args: {batch_size: 2, crop: 128, exposure: scene, case_size: 512}
 trainer:
-  max_steps: 6000
-  val_check_interval: 1000
+  max_steps: 5500
+  val_check_interval: 2750
   gradient_clip_val: 1.0

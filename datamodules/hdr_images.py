@@ -10,6 +10,7 @@ from torch import Tensor
 from lightning_hdr.errors import require
 from lightning_hdr.files.folders import LINEAR_SUFFIXES, list_files, walk
 from lightning_hdr.files.images import read_hdr
+from lightning_hdr.files.scenes import frames_in, target_in
 from lightning_hdr.imaging.procedural import procedural_scene
 
 from .base import SceneDataModule
@@ -20,8 +21,14 @@ _PROCEDURAL = Splits(
 )
 
 
-def _images_in(folder: Path) -> list[Path]:
-    return [path for below in walk(folder) for path in list_files(below, LINEAR_SUFFIXES)]
+def _images_in(root: Path) -> list[Path]:
+    """List the linear images, and refuse the data sets whose inputs would pass for such."""
+    folders = walk(root)
+    for folder in folders:
+        brackets = len(frames_in(folder)) > 1 and target_in(folder)
+        require(not brackets, f"{folder}: holds a bracket, not HDR images; add --config data/kalantari")
+        require(folder.name != "origin" or not folder.with_name("modulo").is_dir(), f"{folder.parent}: holds modulo images; add --config data/modulo-pairs")
+    return [path for folder in folders for path in list_files(folder, LINEAR_SUFFIXES)]
 
 
 def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:

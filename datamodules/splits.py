@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lightning_hdr.errors import require
-from lightning_hdr.files.folders import list_folders
+
+_HELD_OUT = {"test": r"(.*[\W_])?test(ing)?(.?set)?|extra|paper", "val": r"val(id(ation)?)?(.?set)?"}
 
 
 class Splits(NamedTuple):
@@ -51,6 +52,12 @@ def hold_out(names: list[str], share: float) -> tuple[list[str], list[str]]:
     return [name for name in names if name not in held], [name for name in names if name in held]
 
 
+def _split_of(folder: Path) -> str:
+    """Return the split that any part of a relative path names."""
+    named = (split for split, name in _HELD_OUT.items() for part in folder.parts if re.fullmatch(name, part.casefold()))
+    return next(named, "train")
+
+
 def split_folder(root: Path, scenes_in: Callable[[Path], list[Path]], share: float, wanted: str) -> Splits:
     """Split a data set by its `train`, `val` and `test` folders, where it has them.
 
@@ -60,20 +67,13 @@ def split_folder(root: Path, scenes_in: Callable[[Path], list[Path]], share: flo
         share: Share of the training scenes to hold out if there is no validation folder.
         wanted: Describes a scene, for the message when there is none.
     """
-    patterns = {"val": r"val(id(ation)?)?(.?set)?$", "test": r"(.*[\W_])?test(ing)?(.?set)?$"}
-    kinds = {
-        folder.name: kind
-        for folder in list_folders(root)
-        for kind, pattern in patterns.items()
-        if re.match(pattern, folder.name.casefold())
-    }
     paths = scenes_in(root)
     require(paths, f"{root}: holds no {wanted}")
     found: dict[str, list[str]] = {"train": [], "val": [], "test": []}
     digest = hashlib.sha256()
     for path in paths:
         name = path.relative_to(root).as_posix()
-        kind = kinds.get(name.partition("/")[0], "train")
+        kind = _split_of((path if path.is_dir() else path.parent).relative_to(root))
         found[kind].append(name)
         if kind != "test":
             files = [path] if path.is_file() else path.iterdir()

@@ -17,6 +17,7 @@ COMMANDS = {
     "test": "Score a checkpoint on the test scenes",
     "sweep": "Run a W&B sweep file on this machine, with no account",
     "simulate": "Make modulo images, brackets or spike streams from HDR images",
+    "data": "Check a data folder, or download a public data set",
     "export": "Turn a checkpoint into a safetensors file",
     "methods": "List the methods",
 }

@@ -53,12 +53,10 @@ class RunRecord(Callback):
 
     Args:
         config: The resolved config as YAML.
-        resumed: Whether the folder holds this run's earlier steps.
     """
 
-    def __init__(self, config: str, resumed: bool) -> None:
+    def __init__(self, config: str) -> None:
         self.config = config
-        self.resumed = resumed
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         """Write the record once the data have been found, so that a mistyped command leaves no folder."""

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -14,10 +15,11 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities import rank_zero_only
 
+from lightning_hdr.cli.config_parser import ConfigParser
 from lightning_hdr.cli.main import COMMANDS
 from lightning_hdr.cli.runs import AtomicCheckpointIO, RunRecord, metrics_logger, run_id
 from lightning_hdr.cli.shipped import find_config
-from lightning_hdr.errors import naming, require
+from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.files.weights import read_weights
 from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.inference.catalogue import weights_path
@@ -25,6 +27,14 @@ from lightning_hdr.inference.loading import fill, load_network, load_plugin
 from lightning_hdr.modules.base import HDRModule
 
 _CALLBACKS = ("checkpoints", "pictures", "progress", "throughput")
+_NOISE = (
+    "does not have many workers",
+    "exists and is not empty",
+    "LeafSpec",
+    "sync_dist=True",
+    "smaller than the logging interval",
+    "dataloader is not resumable",
+)
 _PRECISIONS = {torch.bfloat16: "bf16-mixed", torch.float16: "16-mixed", torch.float32: "32-true"}
 
 
@@ -42,14 +52,6 @@ def _run_options(command: str) -> argparse.ArgumentParser:
     return parser
 
 
-class _Parser(LightningArgumentParser):
-    def error(self, message: str, ex: Exception | None = None) -> Any:
-        """Report a mistake without the page of usage."""
-        if not self.exit_on_error:
-            super().error(message, ex)
-        self.exit(2, f"error: {' '.join(message.split())}\n")
-
-
 class TrainingCLI(LightningCLI):
     """Builds the trainer, module and data of one run."""
 
@@ -61,7 +63,7 @@ class TrainingCLI(LightningCLI):
             subclass_mode_model=True,
             save_config_callback=None,
             seed_everything_default=0,
-            parser_class=_Parser,
+            parser_class=ConfigParser,
             parser_kwargs={"prog": f"lightning-hdr {command}", "description": COMMANDS[command]},
             args=arguments,
             run=False,
@@ -81,7 +83,7 @@ class TrainingCLI(LightningCLI):
     def before_instantiate_classes(self) -> None:
         """Choose the run's folder and point the loggers at it."""
         require(self.config.get("data"), "the config names no data: add a `data` section or --config data/NAME")
-        self.dumped = self.parser.dump(self.config, skip_none=False)
+        self.dumped = self.parser.dump(self.config, skip_unset=False)
         options, trainer = self.options, self.config.trainer
         identity = run_id(options.resume)
         self.folder = options.resume or options.out or Path(trainer.default_root_dir or "runs", identity)
@@ -90,6 +92,13 @@ class TrainingCLI(LightningCLI):
         for logger in trainer.logger if isinstance(trainer.logger, list) else [trainer.logger]:
             if logger and logger is not True and "save_dir" in logger.init_args:
                 logger.init_args.save_dir = str(self.folder)
+
+    def instantiate_classes(self) -> None:
+        """Let a constructor's own message through, which the parser wraps in its list of types."""
+        try:
+            super().instantiate_classes()
+        except ValueError as error:
+            raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         """Add the run's logger and callbacks, and fit precision and batch norm to the device."""
@@ -100,7 +109,7 @@ class TrainingCLI(LightningCLI):
         return super().instantiate_trainer(
             default_root_dir=self.folder,
             logger=[metrics_logger(self.folder), *_listed(settings.logger)],
-            callbacks=[RunRecord(self.dumped, bool(self.options.resume)), *callbacks, *_listed(settings.callbacks)],
+            callbacks=[RunRecord(self.dumped), *callbacks, *_listed(settings.callbacks)],
             plugins=[AtomicCheckpointIO(), *_listed(settings.plugins)],
             precision=settings.precision or _PRECISIONS[fast_dtype(torch.device("cuda" if on_gpu else "cpu"))],
             sync_batchnorm=settings.sync_batchnorm and on_gpu,
@@ -118,7 +127,8 @@ def _quieten() -> None:
     """Silence advertisements and advice that does not apply to these loaders."""
     for name in ("lightning.pytorch.utilities.rank_zero", "lightning.fabric.utilities.seed"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    for message in ("does not have many workers", "exists and is not empty", "LeafSpec", "sync_dist=True", "smaller than the logging interval"):
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module="lightning")
+    for message in _NOISE:
         warnings.filterwarnings("ignore", f"(?s).*{message}")
 
 
@@ -162,4 +172,8 @@ def run(command: str, arguments: list[str]) -> None:
         path = cli.options.ckpt_path
         checkpoint = path if path and path.suffix.lower() != ".safetensors" else None
         quiet = {} if command == "fit" else {"verbose": False}
-        getattr(cli.trainer, command)(cli.model, datamodule=cli.datamodule, ckpt_path=checkpoint, **quiet)
+        try:
+            getattr(cli.trainer, command)(cli.model, datamodule=cli.datamodule, ckpt_path=checkpoint, **quiet)
+        finally:
+            with suppress(OSError):
+                cli.folder.rmdir()  # Only if it is empty: the run stopped before it began.

@@ -177,7 +177,9 @@ def read_image(path: Path, dither: bool = False) -> np.ndarray:
 
 def read_hdr(path: Path, dither: bool = False) -> np.ndarray:
     """Return a file of linear values as (H, W, 3) float32, finite and not negative."""
-    return as_rgb(finite(read_image(path, dither)))
+    pixels = read_image(path, dither)
+    require(pixels.dtype != np.uint8, f"{path}: has 8 bits a sample, so it is no linear HDR image")
+    return as_rgb(finite(pixels))
 
 
 def as_rgb(pixels: np.ndarray) -> np.ndarray:

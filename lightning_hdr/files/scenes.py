@@ -29,15 +29,20 @@ def frames_in(folder: Path) -> list[Path]:
 def _exposure_file(folder: Path) -> Path | None:
     texts = [path for path in list_files(folder, {".txt", ".csv"}) if not re.match(r"(?i)read.?me|licen[cs]e|notes?\b", path.name)]
     likely = [path for path in texts if re.search(r"(?i)exp|^evs?\b|stops|times|shutter", path.stem)] or texts
+    likely = [path for path in likely if path.name.casefold().startswith("input")] or likely
     require(len(likely) < 2, f"{folder}: any of {', '.join(path.name for path in likely)} could hold the exposures")
     return likely[0] if likely else None
 
 
+def target_in(folder: Path) -> Path | None:
+    """Return the HDR image that a scene's frames should merge to, if it has one."""
+    linear = {path.stem.casefold(): path for path in list_files(folder, HDR_SUFFIXES)}
+    return next((linear[name] for name in _TARGETS if name in linear), None)
+
+
 def scene_files(folder: Path) -> SceneFiles:
     """Return the files of the scene in a folder."""
-    linear = {path.stem.casefold(): path for path in list_files(folder, HDR_SUFFIXES)}
-    target = next((linear[name] for name in _TARGETS if name in linear), None)
-    return SceneFiles(frames_in(folder), _exposure_file(folder), target)
+    return SceneFiles(frames_in(folder), _exposure_file(folder), target_in(folder))
 
 
 def frame_files(paths: list[Path]) -> SceneFiles:

@@ -12,7 +12,7 @@ import numpy as np
 from lightning_hdr.imaging.tone import GAMMA
 
 _BLOCK, _BLOCKS = 4, 12_000
-_KNOTS = np.linspace(0, 1, 41)[1:] ** 1.5
+_KNOTS = np.sin(np.linspace(0, np.pi / 2, 41)[1:]) ** 2
 
 
 class Blocks(NamedTuple):
@@ -40,7 +40,7 @@ def matching_levels(darker: Blocks, brighter: Blocks) -> np.ndarray:
     """Return (2, n) coded levels that show the same radiance in two frames, where neither clips."""
     # Camera shake changes flat blocks least.
     rough = sum((blocks.high - blocks.low) / (blocks.mean + 0.05) for blocks in (darker, brighter))
-    table = np.stack([darker.mean, brighter.mean, rough])[:, np.maximum(darker.high, brighter.high) < 0.99]
+    table = np.stack([darker.mean, brighter.mean, rough])[:, np.maximum(darker.high, brighter.high) < 0.996]
     if not table.size:
         return table[:2]
     table = table[:, table[0].argsort()]
@@ -50,9 +50,9 @@ def matching_levels(darker: Blocks, brighter: Blocks) -> np.ndarray:
         table = table[:, np.concatenate([part <= np.median(part) for part in parts])]
     levels = np.sort(table[:2])
     # Spread the picks over the range, since most of a dark frame's blocks are nearly black.
-    picks = np.unique(levels[1].searchsorted(np.linspace(0, 1, 100)))
+    picks = np.unique(levels[1].searchsorted(np.sin(np.linspace(0, np.pi / 2, 120))))
     levels = levels[:, picks[picks < levels.shape[1] - 2]]
-    return levels[:, (levels.min(0) > 0.02) & (levels.max(0) < 0.98)]
+    return levels[:, (levels.min(0) > 0.02) & (levels.max(0) < 0.994)]
 
 
 def decode_gamma(codes: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ class AttenDense(Network):
                 _up(width * (frames + 1), width),
             ]
         )
-        self.output = nn.Conv2d(width, 3, 3, padding=1)
+        self.output = nn.Conv2d(width, 3, 5, padding=2)
         if residual:
             nn.init.zeros_(self.output.weight)
             nn.init.zeros_(self.output.bias)  # type: ignore[arg-type]

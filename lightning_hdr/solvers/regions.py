@@ -248,6 +248,8 @@ def solve_counts(modulo: np.ndarray, scores: np.ndarray, period: int, highest: i
         period: Counts per rollover.
         highest: The greatest possible rollover count.
     """
+    if modulo.min() == modulo.max():  # Nothing in a constant image speaks for a rollover.
+        return np.zeros_like(modulo), np.zeros(modulo.shape, np.float32)
     region, count, regions = _first_regions(modulo, scores, period, sure, block)
     borders = np.count_nonzero(region[1:] != region[:-1]) + np.count_nonzero(region[:, 1:] != region[:, :-1])
     ends = np.empty((regions - 1 + borders, 3), np.int32)

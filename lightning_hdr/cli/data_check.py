@@ -1,0 +1,136 @@
+"""`data check`: read every scene as training would, and report on it."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from lightning_hdr.cli.main import report
+from lightning_hdr.datamodules.hdr_images import HDRImages
+from lightning_hdr.datamodules.kalantari import Kalantari
+from lightning_hdr.datamodules.modulo_pairs import ModuloPairs
+from lightning_hdr.errors import InputError, naming, require
+from lightning_hdr.evaluation.pictures import to_bytes
+from lightning_hdr.evaluation.tables import print_table
+from lightning_hdr.files.folders import HDR_SUFFIXES, list_files, walk
+from lightning_hdr.files.images import read_image, write_image
+from lightning_hdr.files.scenes import frames_in, scene_files, scene_folders, target_in
+from lightning_hdr.imaging.preview import preview
+from lightning_hdr.inference.bracket_input import calibration_of, read_bracket
+from lightning_hdr.inference.calibration import white_level
+
+_CELL = (192, 128)
+_SAME_SCENE = 0.995  # Correlation of thumbnails from which two scenes count as one.
+
+
+class _Report(NamedTuple):
+    row: dict[str, object]
+    thumbnail: np.ndarray
+
+
+def _describe(stored: np.ndarray, linear: np.ndarray, **columns: object) -> _Report:
+    small = cv2.resize(np.float32(linear), _CELL, interpolation=cv2.INTER_AREA).reshape(*_CELL[::-1], -1)
+    picture = to_bytes(preview(torch.from_numpy(small).permute(2, 0, 1)[None])[0])
+    return _Report({"size": f"{stored.shape[1]} x {stored.shape[0]}", "type": str(stored.dtype), **columns}, picture)
+
+
+def _hdr_image(data: Any, name: str) -> _Report:
+    stored, image = read_image(data.root / name), data.load(name).numpy()
+    low, high = np.quantile(image[image > 0], [0.01, 1])
+    return _describe(
+        stored,
+        image,
+        stops=float(np.log2(high / low)),
+        clipped=f"{np.mean(stored >= stored.max()):.1%}",
+        replaced=f"{np.mean(~(np.isfinite(stored) & (stored >= 0))):.1%}",
+    )
+
+
+def _modulo_pair(data: Any, name: str) -> _Report:
+    counts = data.load(name).permute(1, 2, 0).numpy()
+    return _describe(counts, counts, peak=int(counts.max()), rolled_over=f"{np.mean(counts >= data.period):.1%}")
+
+
+def _bracket(data: Any, name: str, with_targets: bool) -> _Report:
+    files = scene_files(data.root / name)
+    if with_targets:
+        data.load(name)  # A set with targets must have one for every scene, of the frames' size.
+    bracket = read_bracket(files)
+    order, stops, response, _ = calibration_of(bracket)
+    frames = [bracket.frames[index] / np.float32(white_level(bracket.frames[index])) for index in order]
+    return _describe(
+        bracket.frames[0],
+        frames[len(frames) // 2] ** 2.2,
+        EV=" ".join(f"{stop:.3g}" for stop in stops),
+        source=bracket.source,
+        response=response,
+        clipped=" ".join(f"{np.mean(frame >= 0.99):.0%}" for frame in frames),
+        target=files.target.name if files.target else "none",
+    )
+
+
+def _is_bracket(folder: Path) -> bool:
+    """Tell frames from TIFFs that are HDR images, and from previews beside HDR images."""
+    frames = frames_in(folder)
+    tiffs = frames[0].suffix.lower() in (".tif", ".tiff")
+    return len(frames) > 1 and not list_files(folder, HDR_SUFFIXES) and bool(not tiffs or list_files(folder, {".txt"}))
+
+
+def _layout(root: Path) -> tuple[str, Any, Any]:
+    """Return the layout's description, its data module, and the function that reports on a scene."""
+    if any(folder.name == "origin" for folder in walk(root)):
+        return "modulo images and their originals (--config data/modulo-pairs)", ModuloPairs(str(root), bits=16), _modulo_pair
+    folders = scene_folders(root)
+    targets = [target_in(folder) is not None for folder in folders]
+    if any(targets) or any(map(_is_bracket, folders)):
+        describe = partial(_bracket, with_targets=2 * sum(targets) >= len(targets))
+        return "exposure brackets (merge, or --config data/kalantari)", Kalantari(str(root)), describe
+    return "HDR images (--data.root of the synthesisers)", HDRImages(str(root)), _hdr_image
+
+
+def _overlaps(reports: dict[str, _Report], splits: dict[str, str]) -> list[InputError]:
+    """Find scenes that look the same and lie in different splits."""
+    names = list(reports)
+    small = np.float32([cv2.resize(each.thumbnail, (32, 24), interpolation=cv2.INTER_AREA).ravel() for each in reports.values()])
+    small -= small.mean(1, keepdims=True)
+    small /= np.linalg.norm(small, axis=1, keepdims=True) + 1e-9
+    pairs = ((names[first], names[second]) for first, second in np.argwhere(np.triu(small @ small.T, 1) > _SAME_SCENE))
+    return [InputError(f"{a} ({splits[a]}) and {b} ({splits[b]}) show the same scene") for a, b in pairs if splits[a] != splits[b]]
+
+
+def _contact_sheet(reports: dict[str, _Report]) -> np.ndarray:
+    columns = min(len(reports), max(6, int(len(reports) ** 0.5)))
+    width, height = _CELL[0] + 4, _CELL[1] + 20
+    sheet = np.full((-(-len(reports) // columns), columns, height, width, 3), 255, np.uint8)
+    for cell, (name, each) in zip(sheet.reshape(-1, height, width, 3), reports.items(), strict=False):
+        cell[2 : 2 + _CELL[1], 2:-2] = each.thumbnail
+        cv2.putText(cell, name[-30:].encode(errors="replace").decode(), (2, height - 5), cv2.FONT_HERSHEY_SIMPLEX, 0.36, (0, 0, 0), 1, cv2.LINE_AA)
+    return sheet.swapaxes(1, 2).reshape(-1, columns * width, 3)
+
+
+def check_folder(root: Path, sheet: Path) -> int:
+    """Print a row per scene and each fault, and write the contact sheet. Return the exit status."""
+    require(not sheet.exists(), f"{sheet} exists: choose another --sheet")
+    layout, data, describe = _layout(root)
+    found = data.find()
+    splits = {name: split for split in ("train", "val", "test") for name in getattr(found, split)}
+    reports, faults = {}, []
+    for name in splits:
+        try:
+            with naming(root / name):
+                reports[name] = describe(data, name)
+        except (InputError, OSError) as error:
+            faults.append(error)
+    print(f"Layout: {layout}\nScenes: {len(found.train)} training, {len(found.val)} validation, {len(found.test)} test")
+    if reports:
+        print_table("", "scene", {name: {"split": splits[name], **each.row} for name, each in reports.items()})
+        faults += _overlaps(reports, splits)
+        write_image(sheet, _contact_sheet(reports))
+        print(f"Contact sheet: {sheet}")
+    for fault in faults:
+        report(fault)
+    print(f"Faults: {len(faults)}")
+    return int(bool(faults))

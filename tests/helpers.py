@@ -1,0 +1,96 @@
+import csv
+import os
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from lightning_hdr.contracts import ModuloSample
+
+REPO = Path(__file__).parent.parent
+PROGRAM = [sys.executable, str(REPO / "train.py")]
+SMALL = {
+    "unmodnet": ["--model.network.width=4"],
+    "attendense": ["--model.network.width=4"],
+    "jumpnet": ["--model.network.widths=[8,8]"],
+    "flowmerge": ["--model.network.widths=[8,8]"],
+}
+
+
+def tiny(name, root, steps=2, batch=2):
+    """Arguments of a short, small float32 run on the CPU."""
+    sizes = [f"--trainer.max_steps={steps}", f"--data.batch_size={batch}", "--data.crop=32", *SMALL[name]]
+    return ["--config", name, "--config", "trainer/cpu", f"--data.root={root}", *sizes]
+
+
+def run_process(*arguments, status=0, **options):
+    done = subprocess.run([*PROGRAM, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def read_csv(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def column(path, name):
+    return [float(row[name]) for row in read_csv(path) if row.get(name)]
+
+
+def checkpoint(run, name="last"):
+    return torch.load(Path(run, "checkpoints", f"{name}.ckpt"), weights_only=True)
+
+
+def modulo_sample(counts, bits=12, period=256):
+    counts = torch.as_tensor(counts).float()
+    return ModuloSample(counts % period, period, torch.full((len(counts), 1, 1, 1), 2.0**bits - 1), counts)
+
+
+def hill(height=48, width=64, top=1500):
+    """(H, W, 3) counts: a smooth bump that rolls over several times, on a dark ground."""
+    y, x = np.indices((height, width))
+    bump = np.exp(-((x - width / 2) ** 2 + (y - height / 2) ** 2) / 128)
+    return np.floor((20 + top * bump)[..., None] * (1, 0.8, 0.6)).astype(np.float32)
+
+
+def photograph(radiance, stops, encode=lambda linear: linear ** (1 / 2.2)):
+    """Clean 16-bit frames of a still scene."""
+    return [np.round(encode((radiance * 2.0**stop).clip(0, 1)) * 65535).astype(np.uint16) for stop in stops]
+
+
+def psnr_mu(result, truth):
+    first, second = (np.log1p(5000 * np.clip(np.float64(image), 0, 1)) / np.log(5001) for image in (result, truth))
+    return -10 * np.log10(np.mean((first - second) ** 2) + 1e-12)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(handler):
+    """Yield the address of a loopback server."""
+    handler.log_message = lambda *_: None
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def with_command_on_path(folder):
+    """An environment in which `lightning-hdr` runs this checkout."""
+    script = Path(folder, "bin", "lightning-hdr")
+    script.parent.mkdir()
+    script.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{REPO / "train.py"}" "$@"\n')
+    script.chmod(0o755)
+    return os.environ | {"PATH": f"{script.parent}{os.pathsep}{os.environ['PATH']}"}

@@ -1,0 +1,146 @@
+import pickle
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import modulo_sample
+
+from lightning_hdr import InputError
+from lightning_hdr.contracts import BracketSample
+from lightning_hdr.files.weights import Weights, read_weights, write_weights
+from lightning_hdr.imaging.tone import mu_law
+from lightning_hdr.inference.catalogue import METHODS
+from lightning_hdr.inference.loading import load_network
+from lightning_hdr.inference.methods import load_method
+from lightning_hdr.modules.attendense import AttenDenseModule
+from lightning_hdr.modules.optimizer import OptimizerSettings, orthogonalise
+from lightning_hdr.modules.unmodnet import UnModNetModule
+from lightning_hdr.networks import flowmerge
+from lightning_hdr.networks.attendense import AttenDense
+from lightning_hdr.networks.unmodnet import UnModNet
+from lightning_hdr.networks.unmodnet_blocks import InstanceNorm, RegionAttention
+
+
+def random_bracket(frames=3, size=(32, 32), batch=1):
+    exposures = 2.0 ** torch.arange(frames).expand(batch, -1)
+    return BracketSample(torch.rand(batch, frames, 3, *size), exposures, frames // 2, torch.rand(batch, 3, *size))
+
+
+def test_unmodnet_has_the_published_parameter_counts():
+    with torch.device("meta"):
+        network = UnModNet()
+    millions = [round(sum(map(torch.numel, part.parameters())) / 1e6, 2) for part in (network.separator, network.predictor)]
+    assert millions == [2.78, 38.06]
+
+
+def test_instance_norm_is_pytorchs():
+    features = torch.randn(3, 4, 8, 8).contiguous(memory_format=torch.channels_last)
+    assert torch.allclose(InstanceNorm()(features), torch.nn.InstanceNorm2d(4)(features), atol=1e-5)
+
+
+def test_region_attention_is_plain_attention_inside_each_cell():
+    block, features = RegionAttention(8, 2, cell=4), torch.randn(2, 8, 8, 12)
+    assert torch.equal(block(features), features)
+    block.strength.data.fill_(1)
+    cell = features[1, :, 4:8, 8:12]
+    query, key, value = block.project(cell).chunk(3)
+    key, value = (torch.nn.functional.max_pool2d(part, 2).flatten(1) for part in (key, value))
+    attended = value @ (query.flatten(1).T @ key).softmax(1).T
+    assert torch.allclose(block(features)[1, :, 4:8, 8:12], cell + block.output(attended.view(2, 4, 4)), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("size", [(1, 1), (3, 50), (37, 41)])
+def test_every_method_keeps_the_size_and_the_contract(name, size):
+    task = METHODS[name].task
+    grey, colour = (modulo_sample(torch.randint(600, (2, channels, *size)), bits=10) for channels in (1, 3))
+    for sample in (grey, colour) if task == "unwrap" else (random_bracket(size=size, batch=2),):
+        hdr, maps = load_method(task, name, "cpu")(sample)
+        assert (hdr.shape, hdr.dtype) == (sample.target.shape, torch.float32)
+        assert hdr.min() >= 0
+        assert all(values.ndim == 3 and len(values) == 2 and 0 <= values.min() <= values.max() <= 1.001 for values in maps.values())
+        if task == "unwrap" and name != "clipped":
+            assert torch.equal(hdr % 256, sample.modulo)
+
+
+@pytest.mark.parametrize("settings", [{"channels": 1}, {"edge_separator": False}, {"nested": False}])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_unmodnet_variants_train_and_take_a_black_image(settings, channels):
+    module = UnModNetModule(UnModNet(4, cell=8, **settings))
+    module.losses(modulo_sample(torch.randint(900, (2, channels, 20, 20))))["loss"].backward()
+    assert all(weight.grad.isfinite().all() for weight in module.parameters())
+    assert module.eval().network.estimate(modulo_sample(torch.zeros(1, channels, 9, 9), bits=9)).hdr.max() in (0, 256)
+
+
+@pytest.mark.parametrize("frames", [3, 5])
+def test_attendense_with_alpha_0_is_plain_l2(frames):
+    network, sample = AttenDense(4, frames).eval(), random_bracket(frames)
+    errors = (mu_law(network.estimate(sample).hdr) - mu_law(sample.target)).square()
+    assert AttenDenseModule(network, alpha=0).losses(sample)["loss"].item() == pytest.approx(errors.mean().item(), rel=1e-4)
+    masked = AttenDenseModule(network, alpha=0.4, t1=0.6, t2=0.8)
+    weights = 0.6 + 0.4 * masked.mask(sample)
+    assert 0.65 < weights.mean() < 0.99
+    assert masked.losses(sample)["loss"].item() == pytest.approx((errors * weights).mean().item(), rel=1e-4)
+    with pytest.raises(InputError, match=f"takes {frames} frames, not 4"):
+        network.estimate(random_bracket(4))
+
+
+def test_flowmerge_has_no_seams(monkeypatch):
+    method, sample = load_method("merge", "flowmerge", "cpu", "float32"), random_bracket(size=(151, 171))
+    whole = method(sample).hdr
+    monkeypatch.setattr(flowmerge, "_TILE", 48)
+    assert (mu_law(method(sample).hdr) - mu_law(whole)).abs().max() < 2e-3
+
+
+def test_the_schedule():
+    settings = OptimizerSettings(warmup=0.1, decay_from=0.5, decay_to=0.5)
+    assert [settings.rate(step, 100) for step in (0, 9, 50, 75, 100)] == pytest.approx([0.1, 1, 1, 0.75, 0.5])
+    assert OptimizerSettings(decay_from=0, decay_to=0, decay="cosine").rate(25, 75) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
+def test_muon_steps_along_the_nearest_orthogonal_matrix(shape):
+    matrix = torch.randn(shape)
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    assert torch.linalg.matrix_norm(orthogonalise(matrix) - left @ right, 2) < 0.35
+
+
+def test_weights_rebuild_their_network():
+    network, sample = AttenDense(4, residual=False).eval(), random_bracket()
+    write_weights(Path("a.safetensors"), Weights(network.spec(), network.state_dict()))
+    assert read_weights(Path("a.safetensors")).spec["init_args"] == {"width": 4, "frames": 3, "residual": False}
+    assert torch.equal(load_network(Path("a.safetensors")).estimate(sample).hdr, network.estimate(sample).hdr)
+
+
+class Touch:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+@pytest.mark.parametrize(
+    ("class_path", "message"),
+    [
+        ("pathlib.Path", "--plugin pathlib"),
+        ("lightning_hdr.networks_extra.Net", "--plugin"),
+        ("lightning_hdr.networks.jumpnet.ThreadPoolExecutor", "not a known network"),
+    ],
+)
+def test_a_file_can_name_only_our_networks(class_path, message):
+    write_weights(Path("a.safetensors"), Weights({"class_path": class_path, "init_args": {}}, {}))
+    with pytest.raises(InputError, match=message):
+        load_network(Path("a.safetensors"))
+
+
+@pytest.mark.parametrize("content", [b"", b"text", pickle.dumps(Touch(), 2)])
+@pytest.mark.parametrize("name", ["a.ckpt", "a.safetensors"])
+def test_a_foreign_file_is_refused_and_runs_nothing(name, content):
+    Path(name).write_bytes(content)
+    with pytest.raises(InputError, match=f"{name}: not a lightning-hdr checkpoint"):
+        load_network(Path(name))
+    assert not Path("ran").exists()
+
+
+def test_a_newer_format_is_refused():
+    torch.save({"state_dict": {}, "lightning_hdr": {"format": 2, "network": AttenDense(4).spec()}}, "a.ckpt")
+    with pytest.raises(InputError, match="format 2 needs a newer"):
+        load_network(Path("a.ckpt"))
