@@ -13,7 +13,9 @@ def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1, groups
 
 def _warp(image: Tensor, flow: Tensor) -> Tensor:
     scale = 2 / (flow.new_tensor(flow.shape[:1:-1]) - 1)
-    return F.grid_sample(image, (flow + pixel_grid(flow)).permute(0, 2, 3, 1) * scale - 1, padding_mode="border", align_corners=True)
+    return F.grid_sample(
+        image, (flow + pixel_grid(flow)).permute(0, 2, 3, 1) * scale - 1, padding_mode="border", align_corners=True
+    )
 
 
 class SAFNetS(nn.Module):
@@ -39,11 +41,15 @@ class SAFNetS(nn.Module):
             pyramids.append(levels[:0:-1])
         state = torch.zeros_like(pyramids[0][0][:, :6])
         for dark, middle, bright in zip(*pyramids, strict=True):
-            change = self.decoder(torch.cat([_warp(dark, state[:, :2]), middle, _warp(bright, state[:, 2:4]), state], 1))
+            change = self.decoder(
+                torch.cat([_warp(dark, state[:, :2]), middle, _warp(bright, state[:, 2:4]), state], 1)
+            )
             state = change + F.interpolate(state, scale_factor=2.0, mode="bilinear")
         flows, masks = F.interpolate(state, size, mode="bilinear").split([4, 2], 1)
         masks, dark, bright = masks.sigmoid(), _warp(images[0], flows[:, :2]), _warp(images[2], flows[:, 2:])
         ramp = 2 * frames[:, 1] - 1
         weights = ramp.clamp_min(0) * masks[:, :1], (-ramp).clamp_min(0) * masks[:, 1:]
-        merged = weights[0] * dark[:, :3] + (1 - weights[0] - weights[1]) * images[1][:, :3] + weights[1] * bright[:, :3]
+        merged = (
+            weights[0] * dark[:, :3] + (1 - weights[0] - weights[1]) * images[1][:, :3] + weights[1] * bright[:, :3]
+        )
         return (merged + self.refiner(torch.cat([dark, images[1], bright, flows, masks, merged], 1))).clamp(0, 1)

@@ -25,7 +25,13 @@ class Pictures(Callback):
         self.scenes = scenes
 
     def on_validation_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
     ) -> None:
         """Draw the batch's first scene."""
         if batch_idx >= self.scenes or not trainer.is_global_zero or trainer.sanity_checking:
@@ -33,7 +39,9 @@ class Pictures(Callback):
         scene = f"{batch_idx}_" + re.sub(r"\W+", "_", Path(batch.names[0]).stem)
         pictures = draw_estimate(outputs["estimate"], batch)
         for name, picture in pictures.items():
-            write_image(Path(trainer.default_root_dir, "pictures", scene, f"{name}_{trainer.global_step:06d}.png"), picture)
+            write_image(
+                Path(trainer.default_root_dir, "pictures", scene, f"{name}_{trainer.global_step:06d}.png"), picture
+            )
         self._log(trainer, {f"{scene}/{name}": picture for name, picture in pictures.items()})
 
     on_test_batch_end = on_validation_batch_end

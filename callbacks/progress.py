@@ -42,7 +42,7 @@ class Throughput(Callback):
         pl_module.log("speed/samples_per_second", self._samples / total, prog_bar=True)
         pl_module.log("speed/data_percent", 100 * self._waiting / total)
         pl_module.log("train/lr", trainer.optimizers[0].param_groups[0]["lr"])
-        if trainer.global_step % max(1, trainer.log_every_n_steps) == 0:
+        if trainer.global_step % max(1, trainer.log_every_n_steps) == 0:  # type: ignore[attr-defined]
             self._waiting = self._working = self._samples = 0.0
 
 
@@ -72,7 +72,9 @@ class StepProgress(ProgressBar):
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         """Show the step and the latest figures."""
-        figures = "  ".join(f"{name.partition('/')[2]} {value:.4g}" for name, value in trainer.progress_bar_metrics.items())
+        figures = "  ".join(
+            f"{name.partition('/')[2]} {value:.4g}" for name, value in trainer.progress_bar_metrics.items()
+        )
         if self._bar:
             self._bar.update(self._task, completed=trainer.global_step, description=figures)
         elif self._enabled and trainer.global_step % max(1, trainer.max_steps // 20) == 0:

@@ -11,6 +11,6 @@ data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
   init_args: {batch_size: 4, crop: 96}
 trainer:
-  max_steps: 4000
+  max_steps: 3000
   val_check_interval: 1000
   gradient_clip_val: 1.0

@@ -4,7 +4,7 @@ model:
   init_args:
     network:
       class_path: lightning_hdr.networks.flowmerge.FlowMerge
-    optimizer: {name: muon, lr: 0.002, weight_decay: 0.05, warmup: 0.01, decay_from: 0.3}
+    optimizer: {name: muon, lr: 0.0015, weight_decay: 0.05, warmup: 0.01, decay_from: 0.2}
 data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
   init_args:
@@ -20,6 +20,6 @@ data:
     variety: true
     case_size: 512
 trainer:
-  max_steps: 14000
+  max_steps: 13000
   val_check_interval: 1000
   gradient_clip_val: 0.1

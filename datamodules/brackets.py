@@ -46,7 +46,7 @@ class BracketSynthesis(HDRImages):
         objects: Most moving objects in a crop; a whole scene has two more.
         gain: Least and greatest signal per electron, with 1 the clipping level. It sets the shot noise.
         read_noise: Least and greatest standard deviation in the dark, on that scale.
-        variety: Whether training also draws other frame counts and references, colour casts, 8-bit and JPEG
+        variety: Whether training also draws other frame counts and references, colour casts, grain, 8-bit and JPEG
             frames, and exposures that are slightly off.
         case_size: Greatest shorter side of a validation or test case, in pixels.
     """
@@ -118,7 +118,9 @@ class BracketSynthesis(HDRImages):
         count = self.objects + 2 if self.objects else 0
         textures = [np.roll(image[:, ::-1], rng.integers(image.shape[1]), 1) for _ in range(count)]
         layers = torch.from_numpy(np.stack([image, *textures])).permute(0, 3, 1, 2).contiguous()
-        return self.shoot(Stills(layers[None], self.frames, self.frames // 2, [seed]), variety)
+        return self.shoot(Stills(layers[None], self.frames, self.frames // 2, [seed]), variety)._replace(
+            camera_flow=None
+        )
 
     def shoot(self, stills: Stills, variety: bool) -> BracketSample:
         """Move, expose and record still layers."""
@@ -126,23 +128,34 @@ class BracketSynthesis(HDRImages):
         draws, objects = Draws(seeds, layers.device), layers.shape[1] - 1
         stops = draws.uniform(*self.stops, frames).cumsum(1)
         exposures = 2 ** (stops - stops[:, :1])
+        if variety:  # Grain that belongs to the scene, and that a denoiser must keep.
+            strength = draws.log_uniform(3e-4, 1e-2, 1, 1, 1, 1) * draws.chance(0.15, 1, 1, 1, 1)
+            layers = layers.addcmul(strength, draws.normal(1, *layers.shape[2:]))
         layers = (layers / exposures[:, reference].view(-1, 1, 1, 1, 1)).clamp_(0, 1)
         textures = layers[:, 1:] * draws.uniform(0.3, 1, objects, 1, 1, 1)
         shake = draws.uniform(0, self.shake) * draws.chance(0.85)
-        speed = self.speed * draws.log_uniform(0.04, 1, objects) * draws.chance(0.7, objects)
-        scene = moving_scene(layers[:, 0], textures, frames, reference, shake, speed, draws)
+        speed = self.speed * draws.log_uniform(0.04, 1, objects) * draws.chance(0.6, objects)
+        scene, camera = moving_scene(layers[:, 0], textures, frames, reference, shake, speed, draws)
         actual = exposures
         if variety:
             drift = 2 ** (0.06 * draws.normal(frames) * draws.chance(0.2, 1))
             actual = exposures * drift / drift[:, reference, None]
         noise = draws.log_uniform(*self.gain), draws.log_uniform(*self.read_noise)
         coded = photograph(scene, actual, *noise, draws)
-        return BracketSample(_store(coded, draws) if variety else coded, exposures, reference, scene[:, reference])
+        # As far off as an estimate from a whole image is: mostly a tenth of a pixel, at times whole pixels.
+        spread = draws.log_uniform(0.02, 0.2) * (1 + 20 * draws.chance(0.1))
+        error = draws.normal(frames, 2, 1, 1) + 0.7 * draws.normal(*camera.shape[1:])
+        camera = camera + spread.view(-1, 1, 1, 1, 1) * error
+        return BracketSample(
+            _store(coded, draws) if variety else coded, exposures, reference, scene[:, reference], (), camera
+        )
 
 
 def _store(frames: Tensor, draws: Draws) -> Tensor:
     """Cut some brackets to 8 bits, and pass half of those through JPEG."""
-    for bracket, chance, quality in zip(frames, draws.uniform(0, 1).tolist(), draws.uniform(70, 98).tolist(), strict=True):
+    for bracket, chance, quality in zip(
+        frames, draws.uniform(0, 1).tolist(), draws.uniform(70, 98).tolist(), strict=True
+    ):
         if chance < 0.4:
             bracket.mul_(255).round_()
             for frame in bracket if chance < 0.2 else ():

@@ -16,9 +16,7 @@ from lightning_hdr.imaging.procedural import procedural_scene
 from .base import SceneDataModule
 from .splits import Splits, split_folder
 
-_PROCEDURAL = Splits(
-    *([f"procedural_{seed}" for seed in seeds] for seeds in (range(100, 164), range(4), range(10, 18)))
-)
+_PROCEDURAL = [[f"procedural_{seed}" for seed in seeds] for seeds in (range(100, 164), range(4), range(10, 14))]
 
 
 def _images_in(root: Path) -> list[Path]:
@@ -27,7 +25,10 @@ def _images_in(root: Path) -> list[Path]:
     for folder in folders:
         brackets = len(frames_in(folder)) > 1 and target_in(folder)
         require(not brackets, f"{folder}: holds a bracket, not HDR images; add --config data/kalantari")
-        require(folder.name != "origin" or not folder.with_name("modulo").is_dir(), f"{folder.parent}: holds modulo images; add --config data/modulo-pairs")
+        require(
+            folder.name != "origin" or not folder.with_name("modulo").is_dir(),
+            f"{folder.parent}: holds modulo images; add --config data/modulo-pairs",
+        )
     return [path for folder in folders for path in list_files(folder, LINEAR_SUFFIXES)]
 
 
@@ -41,7 +42,9 @@ def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
 def window(image: np.ndarray, side: int, centre: np.ndarray) -> np.ndarray:
     """Return the square nearest to a (row, column) centre that lies inside the image."""
     side = min(side, *image.shape[:2])
-    top, left = (min(max(int(middle) - side // 2, 0), size - side) for middle, size in zip(centre, image.shape, strict=False))
+    top, left = (
+        min(max(int(middle) - side // 2, 0), size - side) for middle, size in zip(centre, image.shape, strict=False)
+    )
     return image[top : top + side, left : left + side]
 
 
@@ -83,7 +86,8 @@ class HDRImages(SceneDataModule[Tensor]):
     def find(self) -> Splits:
         """Return the image names by split."""
         if self.root is None:
-            return _PROCEDURAL
+            train, val, test = _PROCEDURAL
+            return Splits(train, val, test)
         return split_folder(self.root, _images_in, self.val_share, "HDR images (EXR, Radiance, PFM, TIFF or .npy)")
 
     def load(self, name: str) -> Tensor:

@@ -71,9 +71,15 @@ class Kalantari(SceneDataModule[Scene]):
             require(bracket.readings, "has no exposure file, such as exposure.txt")
             require(target.shape == bracket.frames[0].shape, f"{files.target.name} and the frames differ in size")
             order, stops, *_ = calibration_of(bracket, "gamma")
-        frames = [np.rint(frame * np.float32(_WHITE / white_level(frame))).astype(np.uint16) for frame in bracket.frames]
+        frames = [
+            np.rint(frame * np.float32(_WHITE / white_level(frame))).astype(np.uint16) for frame in bracket.frames
+        ]
         planes = np.stack([frames[index].transpose(2, 0, 1) for index in order])
-        return Scene(torch.from_numpy(planes), 2 ** torch.tensor(stops).float(), torch.from_numpy(target.clip(0, 1)).permute(2, 0, 1))
+        return Scene(
+            torch.from_numpy(planes),
+            2 ** torch.tensor(stops).float(),
+            torch.from_numpy(target.clip(0, 1)).permute(2, 0, 1),
+        )
 
     def check(self, scene: Scene) -> None:
         """Refuse a scene that cannot join the others in a batch."""
@@ -90,9 +96,15 @@ class Kalantari(SceneDataModule[Scene]):
     def _patch(self, rng: np.random.Generator) -> tuple[np.ndarray, Tensor, np.ndarray]:
         scene = self.random_scene(rng)
         top, left = (rng.integers(side - self.crop + 1) for side in scene.target.shape[1:])
-        turns, flip, channels = (rng.integers(4), rng.choice([1, -1]), rng.permutation(3)) if self.augment else (0, 1, np.arange(3))
+        turns, flip, channels = (
+            (int(rng.integers(4)), rng.choice([1, -1]), rng.permutation(3)) if self.augment else (0, 1, np.arange(3))
+        )
         frames, target = (
-            np.rot90(image.numpy()[..., top : top + self.crop, left : left + self.crop][..., channels, :, ::flip], turns, (-2, -1))
+            np.rot90(
+                image.numpy()[..., top : top + self.crop, left : left + self.crop][..., channels, :, ::flip],
+                turns,
+                (-2, -1),
+            )
             for image in (scene.frames, scene.target)
         )
         return frames, scene.exposures, target

@@ -75,7 +75,7 @@ class ModuloSynthesis(HDRImages):
         else:
             with naming(self.root or "the built-in scenes"):
                 charge = self._expose(self._crop, rngs)
-        draws = Draws([rng.integers(2**63) for rng in rngs])
+        draws = Draws([int(rng.integers(2**63)) for rng in rngs])
         peak = draws.choice(self.peaks, 1, 1, 1)
         if not self.variety:
             return self._record(charge, peak, 1.0, draws)
@@ -92,13 +92,17 @@ class ModuloSynthesis(HDRImages):
         """Return a square of the whole image, exposed at a level that its name decides."""
         image = self.overview(name, self.case_size)
         with naming(name):
-            sample = self.modulo_of(lambda rng: window(image, self.case_size, random_centre(image, rng)), stable_hash(name))
+            sample = self.modulo_of(
+                lambda rng: window(image, self.case_size, random_centre(image, rng)), stable_hash(name)
+            )
         return sample._replace(names=(name,))
 
     def modulo_of(self, view: Callable[[np.random.Generator], np.ndarray], seed: int) -> ModuloSample:
         """Expose and record the (H, W, 3) image that `view` picks; it picks again if the search fails."""
         charge = self._expose(lambda rng: self._channels(view(rng).transpose(2, 0, 1)), [np.random.default_rng(seed)])
-        return self._record(charge, torch.full((1, 1, 1, 1), float(self.peaks[0])), float(not self.variety), Draws([seed]))
+        return self._record(
+            charge, torch.full((1, 1, 1, 1), float(self.peaks[0])), float(not self.variety), Draws([seed])
+        )
 
     def _channels(self, crop: np.ndarray) -> np.ndarray:
         return crop.mean(0, keepdims=True) if self.grey else crop
@@ -131,9 +135,12 @@ class ModuloSynthesis(HDRImages):
             if attempt == _ATTEMPTS:
                 raise InputError(
                     f"none of {_ATTEMPTS} crops can be exposed so that {self.over_exposed[0]:.0%} to "
-                    f"{self.over_exposed[1]:.0%} of it rolls over: try the exposure 'quantile', if the images are not mostly black"
+                    f"{self.over_exposed[1]:.0%} of it rolls over: "
+                    "try the exposure 'quantile', if the images are not mostly black"
                 )
-            charge[~found] = self._expose(crop, [rng for rng, ok in zip(rngs, found, strict=True) if not ok], attempt + 1)
+            charge[~found] = self._expose(
+                crop, [rng for rng, ok in zip(rngs, found, strict=True) if not ok], attempt + 1
+            )
         return charge
 
     def _record(self, charge: Tensor, peak: Tensor, noise: Tensor | float, draws: Draws) -> ModuloSample:

@@ -75,4 +75,6 @@ class ModuloPairs(SceneDataModule[Tensor]):
         return self._sample(self.scene(name)[None])._replace(names=(name,))
 
     def _sample(self, counts: Tensor) -> ModuloSample:
-        return ModuloSample(wrap(counts, self.period), self.period, torch.full((len(counts), 1, 1, 1), float(self.peak)), counts)
+        return ModuloSample(
+            wrap(counts, self.period), self.period, torch.full((len(counts), 1, 1, 1), float(self.peak)), counts
+        )

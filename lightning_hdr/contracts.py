@@ -34,6 +34,8 @@ class BracketSample(NamedTuple):
         reference: Index of the frame whose pose is kept.
         target: (B, 3, H, W) linear RGB in [0, 1] on the first frame's scale, where known.
         names: A scene name per bracket, in validation and test.
+        camera_flow: (B, N, 2, h, w) flow of the background from the reference into each frame, in pixels, on a
+            coarse grid from corner to corner. Only training crops have it: they are too small to show it.
     """
 
     frames: Tensor
@@ -41,6 +43,7 @@ class BracketSample(NamedTuple):
     reference: int
     target: Tensor | None = None
     names: tuple[str, ...] = ()
+    camera_flow: Tensor | None = None
 
 
 Sample: TypeAlias = ModuloSample | BracketSample

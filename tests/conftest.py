@@ -41,7 +41,9 @@ def real_data():
 def hdr_root(tmp_path_factory):
     """Five training images and three test images."""
     root = tmp_path_factory.mktemp("hdr")
-    for seed, name in enumerate(["train/ash", "train/birch", "train/cedar", "train/elm", "train/fir", "test/oak", "test/pine", "test/yew"]):
+    for seed, name in enumerate(
+        ["train/ash", "train/birch", "train/cedar", "train/elm", "train/fir", "test/oak", "test/pine", "test/yew"]
+    ):
         write_image(root / f"{name}.exr", procedural_scene(seed, 64, 96))
     return root
 

@@ -16,7 +16,7 @@ from lightning_hdr.imaging.modulo import laplacian
 from lightning_hdr.imaging.motion import moving_scene
 from lightning_hdr.imaging.preview import preview
 from lightning_hdr.imaging.procedural import procedural_scene
-from lightning_hdr.imaging.warp import warp
+from lightning_hdr.imaging.warp import from_knots, warp
 from lightning_hdr.solvers.trivial import middle_frame
 from lightning_hdr.solvers.weighted_merge import flow_merge, triangle_merge
 
@@ -53,7 +53,7 @@ def test_imaging_is_exact_under_autocast(dtype):
             warp(image, flow),
             attention.bracket_angle(sample.frames, 7),
             align(*sample[:3]).flows[0],
-            moving_scene(image, image[None], 3, 1, torch.ones(1), torch.ones(1, 1), Draws([0])),
+            moving_scene(image, image[None], 3, 1, torch.ones(1), torch.ones(1, 1), Draws([0]))[0],
             flow_merge(sample).hdr,
         ]
 
@@ -65,7 +65,9 @@ def test_imaging_is_exact_under_autocast(dtype):
 def test_spectral_angle_is_the_angle_between_patches():
     first, second = torch.rand(2, 1, 3, 9, 9)
     a, b = (image[0, :, 3:6, 3:6].flatten().double() for image in (first, second))
-    assert attention.spectral_angle(first, second, 3)[0, 4, 4] == pytest.approx(math.acos(a @ b / a.norm() / b.norm()), abs=1e-5)
+    assert attention.spectral_angle(first, second, 3)[0, 4, 4] == pytest.approx(
+        math.acos(a @ b / a.norm() / b.norm()), abs=1e-5
+    )
     assert attention.spectral_angle(first, 0.3 * first, 3).max() < 1e-3
     assert attention.spectral_angle(first, 0 * first, 3).max() == 0
 
@@ -92,13 +94,17 @@ def test_linearise_undoes_the_camera_until_it_clips():
 
 def test_box_mean_matches_opencv():
     image = torch.rand(1, 1, 12, 9)
-    assert np.allclose(box_mean(image, 2)[0, 0], cv2.blur(image[0, 0].numpy(), (5, 5), borderType=cv2.BORDER_REPLICATE), atol=1e-6)
+    assert np.allclose(
+        box_mean(image, 2)[0, 0], cv2.blur(image[0, 0].numpy(), (5, 5), borderType=cv2.BORDER_REPLICATE), atol=1e-6
+    )
 
 
 def test_flow_finds_the_camera_and_an_object():
     fixed, patch = (radiance(seed).mean(1, keepdim=True) ** 0.45 for seed in (0, 1))
     matrix = np.float32([[1, 0, 2.4], [0, 1, -1.3]])
-    moving = torch.tensor(cv2.warpAffine(fixed[0, 0].numpy(), matrix, (160, 128), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT))[None, None]
+    moving = torch.tensor(
+        cv2.warpAffine(fixed[0, 0].numpy(), matrix, (160, 128), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    )[None, None]
     fixed[..., 40:84, 50:94] = moving[..., 46:90, 41:85] = patch[..., 20:64, 20:64]
     dense, camera = estimate_flow(fixed, moving)
     assert (camera[0] - torch.tensor([2.4, -1.3])[:, None, None]).abs().mean() < 0.1
@@ -118,16 +124,29 @@ def test_baselines_rank_as_expected():
     still, shaken = (bracket([scene.roll(shift, 3), scene, scene.roll(-shift, 2)], [0, 2, 4]) for shift in (0, 3))
     assert psnr_mu(triangle_merge(still).hdr, scene) > 80
     assert torch.allclose(middle_frame(still).hdr, scene.clamp_max(0.25), atol=1e-5)
-    assert psnr_mu(flow_merge(shaken).hdr, scene) > 8 + max(psnr_mu(other(shaken).hdr, scene) for other in (triangle_merge, middle_frame))
+    assert psnr_mu(flow_merge(shaken).hdr, scene) > 8 + max(
+        psnr_mu(other(shaken).hdr, scene) for other in (triangle_merge, middle_frame)
+    )
 
 
 def test_objects_hide_the_background_and_move():
     background, texture = torch.zeros(1, 3, 64, 64), torch.ones(1, 1, 3, 64, 64)
-    scene = moving_scene(background, texture, 3, 1, torch.zeros(1), torch.full((1, 1), 6.0), Draws([3]))
+    scene = moving_scene(background, texture, 3, 1, torch.zeros(1), torch.full((1, 1), 6.0), Draws([3]))[0]
     assert 0.03 < (scene[:, 1] == 1).float().mean() < 0.8
     assert (scene[:, 0] - scene[:, 1]).abs().max() == pytest.approx(1)
-    scene = moving_scene(radiance(), torch.ones(1, 1, 3, 128, 160), 3, 1, torch.zeros(1), torch.zeros(1, 1), Draws([3]))
+    scene = moving_scene(
+        radiance(), torch.ones(1, 1, 3, 128, 160), 3, 1, torch.zeros(1), torch.zeros(1, 1), Draws([3])
+    )[0]
     assert torch.allclose(scene, radiance()[:, None], atol=1e-4)
+
+
+def test_the_cameras_flow_undoes_its_shake():
+    still = radiance()
+    scene, knots = moving_scene(
+        still, torch.ones(1, 0, 3, 128, 160), 2, 1, torch.full((1,), 4.0), torch.zeros(1, 0), Draws([0])
+    )
+    undone = warp(scene[:, 0], from_knots(knots[:, 0], (128, 160)), "bicubic")
+    assert (undone - still)[..., 16:-16, 16:-16].abs().mean() < 0.15 * (scene[:, 0] - still).abs().mean()
 
 
 def test_the_preview_is_well_exposed_at_any_scale():

@@ -49,12 +49,15 @@ def test_a_sample_depends_on_its_number_alone_and_cases_are_fixed(kind, settings
     assert not torch.equal(batch(uncached, range(6, 12))[0], part[0])
     for first, second in zip(data.test_dataloader(), uncached.test_dataloader(), strict=True):
         assert torch.equal(first[0], second[0])
+        assert getattr(first, "camera_flow", None) is None
 
 
 @pytest.mark.parametrize("exposure", ["search", "quantile"])
 @pytest.mark.parametrize(("bits", "sensor_bits", "grey"), [(10, 8, False), (16, 8, True), (12, 6, False)])
 def test_modulo_crops_follow_the_recipe(hdr_root, exposure, bits, sensor_bits, grey):
-    sample = batch(ready(ModuloSynthesis, hdr_root, exposure=exposure, bits=bits, sensor_bits=sensor_bits, grey=grey), range(16))
+    sample = batch(
+        ready(ModuloSynthesis, hdr_root, exposure=exposure, bits=bits, sensor_bits=sensor_bits, grey=grey), range(16)
+    )
     assert sample.modulo.shape == (16, 1 if grey else 3, 32, 32)
     assert torch.equal(sample.target.long() % 2**sensor_bits, sample.modulo.long())
     assert sample.target.max() < 2**bits
@@ -82,7 +85,9 @@ def test_non_finite_pixels_never_reach_a_batch():
 
 @pytest.mark.parametrize("frames", [2, 3, 5])
 def test_the_target_is_aligned_to_the_reference_frame(hdr_root, frames):
-    sample = batch(ready(BracketSynthesis, hdr_root, frames=frames, gain=(1e-12, 1e-12), read_noise=(1e-9, 1e-9)), range(8))
+    sample = batch(
+        ready(BracketSynthesis, hdr_root, frames=frames, gain=(1e-12, 1e-12), read_noise=(1e-9, 1e-9)), range(8)
+    )
     radiance, ceilings = linearise(sample.frames, sample.exposures), 1 / sample.exposures[..., None, None, None]
     errors = (radiance - sample.target[:, None].minimum(ceilings)).abs().amax((0, 2, 3, 4))
     assert (errors < 1e-4).tolist() == [index == frames // 2 for index in range(frames)]
@@ -119,7 +124,16 @@ def test_kalantari_keeps_16_bits_and_its_splits(kalantari_root):
     ("folders", "frame", "text", "target"),
     [
         (("Training/001", "Training/002", "Test/PAPER/Name"), "262A264{}.tif", "exposure.txt", "HDRImg.hdr"),
-        (("SIGGRAPH17_HDR_Trainingset/Training/1", "SIGGRAPH17_HDR_Trainingset/Training/2", "SIGGRAPH17_HDR_Testset/Test/3"), "{}.tif", "exposure.txt", "HDRImg.hdr"),
+        (
+            (
+                "SIGGRAPH17_HDR_Trainingset/Training/1",
+                "SIGGRAPH17_HDR_Trainingset/Training/2",
+                "SIGGRAPH17_HDR_Testset/Test/3",
+            ),
+            "{}.tif",
+            "exposure.txt",
+            "HDRImg.hdr",
+        ),
         (("001", "002", "EXTRA/001"), "input_{}.tif", "exposure.txt", "HDRImg.hdr"),
         (("train/1", "train/2", "test/3"), "input_ghosted_{}.tif", "exposure.txt", "HDRImg.hdr"),
         (("train/1", "train/2", "test/3"), "input_{}_aligned.tif", "input_exp.txt", "ref_hdr_aligned.hdr"),
@@ -155,7 +169,10 @@ def test_unmodnets_folders_load_and_are_checked(cli):
     assert batch(data, range(2)).modulo.shape == (2, 3, 32, 32)
     assert "modulo-pairs" in cli("data", "check", "set").out
     write_image(Path("set/train/modulo/a.npy"), counts % 256)
-    assert "origin/a.npy: modulo 256 is not its modulo image" in cli("data", "check", "set", "--sheet", "b.png", status=1).err
+    assert (
+        "origin/a.npy: modulo 256 is not its modulo image"
+        in cli("data", "check", "set", "--sheet", "b.png", status=1).err
+    )
     with pytest.raises(InputError, match="add --config data/modulo-pairs"):
         ready(ModuloSynthesis, "set")
 
@@ -174,7 +191,11 @@ def test_check_names_each_fault(cli, kalantari_root):
     Path("set/Training/fir/exposure.txt").write_text("4 2 0")
     faults = cli("data", "check", "set", status=1).err
     assert len(faults.splitlines()) == 3
-    for fault in ("elm: has no target", "fir: exposures from exposure.txt: they contradict", "and Test/copy (test) show the same scene"):
+    for fault in (
+        "elm: has no target",
+        "fir: exposures from exposure.txt: they contradict",
+        "and Test/copy (test) show the same scene",
+    ):
         assert fault in faults
 
 

@@ -60,7 +60,11 @@ def test_a_cut_download_leaves_nothing_and_resumes(cli, site, ranges):
     assert "not empty" in cli(*command, status=1).err
 
 
-@pytest.mark.parametrize(("content", "message"), [(None, "HTTP 404"), (b"<html>", "damaged"), (zipped("../../a"), "outside the folder")], ids=range(3))
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(None, "HTTP 404"), (b"<html>", "damaged"), (zipped("../../a"), "outside the folder")],
+    ids=range(3),
+)
 def test_a_bad_archive_is_refused(cli, site, content, message):
     site.files[ARCHIVES[1]] = content
     assert message in cli("data", "download", "kalantari", "--out", "set", "--url", site.url, status=1).err

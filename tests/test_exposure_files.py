@@ -87,11 +87,15 @@ def test_random_spellings_round_trip():
         stops = [0.0, *rng.uniform(-8, 8, rng.integers(1, 9)).round(2).tolist()]
         names = [f"img{index}.png" for index in range(len(stops))]
         comma, named = rng.random(2) < 0.4
-        words = [rng.choice(["{:.2f}", "{:+.2f}", "{:.2f} EV"]).format(stop).replace(".", ",." [not comma]) for stop in stops]
+        words = [
+            rng.choice(["{:.2f}", "{:+.2f}", "{:.2f} EV"]).format(stop).replace(".", ",."[not comma]) for stop in stops
+        ]
         if named:
             gap = rng.choice([" ", "\t", ";", ": ", " = "])
             words = [f"{name}{gap}{word}" for name, word in zip(names, words, strict=True)][::-1]
-        text = rng.choice(["", "My bracket\n", "# 3 May\n\n"]) + rng.choice(["\n", "\r\n"] if named else ["\n", " ", "; ", ", "]).join(words)
+        text = rng.choice(["", "My bracket\n", "# 3 May\n\n"]) + rng.choice(
+            ["\n", "\r\n"] if named else ["\n", " ", "; ", ", "]
+        ).join(words)
         assert parse_exposures(text, names) == [stops], text
 
 

@@ -39,7 +39,14 @@ def write_jpeg(path, pixels, **attributes):
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize(
     ("suffix", "dtype"),
-    [(".exr", np.float32), (".tif", np.float32), (".tif", np.uint16), (".png", np.uint16), (".png", np.uint8), (".npy", np.float32)],
+    [
+        (".exr", np.float32),
+        (".tif", np.float32),
+        (".tif", np.uint16),
+        (".png", np.uint16),
+        (".png", np.uint8),
+        (".npy", np.float32),
+    ],
 )
 def test_write_then_read_is_exact(suffix, dtype, channels):
     for seed in range(8):
@@ -70,14 +77,18 @@ def test_other_libraries_files_keep_their_values():
         assert np.array_equal(read_image(Path(name)), image), name
     cv2.imwrite("a.pfm", wide[..., ::-1])
     planes = dict(zip("RGB", np.ascontiguousarray(wide.transpose(2, 0, 1)), strict=True))
-    write_exr("layer.exr", {f"beauty.{name}": plane for name, plane in planes.items()} | {"A": planes["R"], "Z": planes["G"]})
+    write_exr(
+        "layer.exr", {f"beauty.{name}": plane for name, plane in planes.items()} | {"A": planes["R"], "Z": planes["G"]}
+    )
     for name in ("a.pfm", "layer.exr"):
         assert np.array_equal(read_image(Path(name)), wide), name
 
 
 def test_the_display_window_decides_the_size():
     windows = {"dataWindow": ((1, 2), (3, 3)), "displayWindow": ((0, 0), (2, 4))}
-    write_exr("a.exr", {"Y": np.ones((2, 3), np.float32)}, **{key: tuple(np.int32(box)) for key, box in windows.items()})
+    write_exr(
+        "a.exr", {"Y": np.ones((2, 3), np.float32)}, **{key: tuple(np.int32(box)) for key, box in windows.items()}
+    )
     assert read_image(Path("a.exr"))[..., 0].tolist() == [[0, 0, 0], [0, 0, 0], [0, 1, 1], [0, 1, 1], [0, 0, 0]]
 
 
@@ -89,7 +100,9 @@ def test_exif_orientation_agrees_with_opencv(orientation):
 
 
 def test_exif_exposure_counts_time_aperture_and_iso():
-    write_jpeg("a.jpg", random_image(0, np.uint8), ExposureTime=0.01, FNumber=4.0, **{"Exif:PhotographicSensitivity": 400})
+    write_jpeg(
+        "a.jpg", random_image(0, np.uint8), ExposureTime=0.01, FNumber=4.0, **{"Exif:PhotographicSensitivity": 400}
+    )
     assert read_exif_exposure(Path("a.jpg")) == pytest.approx(0.01 * 400 / 16, rel=1e-3)
 
 
@@ -101,7 +114,9 @@ def test_non_finite_samples_follow_the_rule():
 @pytest.mark.parametrize("damage", ["empty", "half", "text", "missing"])
 def test_a_bad_file_is_named(suffix, damage):
     path, pixels = Path(f"bad{suffix}"), np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8)
-    write_jpeg(path, pixels) if suffix == ".jpg" else write_image(path, np.float32(pixels) if suffix in (".exr", ".hdr") else pixels)
+    write_jpeg(path, pixels) if suffix == ".jpg" else write_image(
+        path, np.float32(pixels) if suffix in (".exr", ".hdr") else pixels
+    )
     whole = path.read_bytes()
     path.unlink()
     if damage != "missing":
@@ -115,7 +130,9 @@ def test_a_huge_image_is_refused_from_its_header():
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", 20000, 20000, 1, 0, 0, 0, 0))
-    Path("huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(20000 * 2501), 1)) + chunk(b"IEND", b""))
+    Path("huge.png").write_bytes(
+        b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(20000 * 2501), 1)) + chunk(b"IEND", b"")
+    )
     with pytest.raises(InputError, match="20000 x 20000 is above the limit of 200 megapixels"):
         read_image(Path("huge.png"))
 

@@ -44,7 +44,9 @@ def test_arrays_tensors_and_paths_give_the_same_image():
     expected = lightning_hdr.merge(FRAMES, [0, 2, 4])
     assert np.array_equal(lightning_hdr.merge("scene"), expected)
     assert np.array_equal(lightning_hdr.merge([f"scene/img{index}.tif" for index in (11, 9, 10)]), expected)
-    hdr, maps = lightning_hdr.merge(torch.tensor(np.stack(FRAMES) / np.float32(65535)).permute(0, 3, 1, 2), [0, 2, 4], with_maps=True)
+    hdr, maps = lightning_hdr.merge(
+        torch.tensor(np.stack(FRAMES) / np.float32(65535)).permute(0, 3, 1, 2), [0, 2, 4], with_maps=True
+    )
     assert np.array_equal(hdr.permute(1, 2, 0), expected)
     assert torch.allclose(sum(maps.values()), torch.tensor(1.0), atol=1e-4)
 
@@ -56,10 +58,16 @@ def test_the_reference_sets_the_pose(reference):
     assert psnr_mu(lightning_hdr.merge(frames, [2, 0, 1], reference)[:, 8:-8], poses[reference][:, 8:-8]) > 42
 
 
-@pytest.mark.parametrize(("encode", "least"), [(srgb, 60), (s_curve, 42), (lambda linear: linear, 50)])
-def test_other_response_curves_are_recovered(encode, least):
+@pytest.mark.parametrize("shake", [0, 6])
+@pytest.mark.parametrize(("encode", "scale_error"), [(srgb, 1e-3), (lambda linear: linear, 1e-3), (s_curve, 0.1)])
+def test_other_response_curves_are_recovered(encode, scale_error, shake):
     frames = photograph(SCENE, [0, 2, 4], encode)
-    assert psnr_mu(lightning_hdr.merge(frames, [0, 2, 4], method="triangle"), SCENE) > least
+    shaken = [np.roll(frame, shake * (index - 1), (0, 1)) for index, frame in enumerate(frames)]
+    hdr = lightning_hdr.merge(shaken, [0, 2, 4], method="flow")
+    # The last step of a recovered curve, up to clipping, is extrapolated; that scales the whole image.
+    scale = np.median(hdr / SCENE)
+    assert scale == pytest.approx(1, abs=scale_error)
+    assert np.quantile(np.abs(hdr / scale / SCENE - 1), 0.95) < 0.03
 
 
 def test_missing_exposures_are_estimated_and_said_to_be(cli):
@@ -100,7 +108,12 @@ def test_stops_or_seconds_that_the_pixels_cannot_settle(cli):
 def test_exposures_from_exif(cli):
     Path("scene").mkdir()
     for name, frame, seconds, iso in zip("cab", FRAMES, (0.01, 0.04, 0.04), (100, 100, 400), strict=True):
-        write_jpeg(f"scene/{name}.JPG", np.uint8(frame / 257 + 0.5), ExposureTime=seconds, **{"Exif:PhotographicSensitivity": iso})
+        write_jpeg(
+            f"scene/{name}.JPG",
+            np.uint8(frame / 257 + 0.5),
+            ExposureTime=seconds,
+            **{"Exif:PhotographicSensitivity": iso},
+        )
     assert "EV 0 2 4 from EXIF; gamma 2.2; pose of a.JPG" in cli("merge", "scene", "--out", "out").out
     assert psnr_mu(read_image(Path("out/scene.exr")), SCENE) > 35
 
@@ -156,13 +169,17 @@ def test_a_bad_scene_names_its_files_and_the_rest_go_on(cli, frames, text, messa
 def test_flowmerge_is_never_far_below_the_middle_frame(seed):
     data = BracketSynthesis(stops=(1, 4), gain=(3e-6, 2e-3), read_noise=(5e-5, 6e-3), speed=45)
     sample = data.bracket_of(procedural_scene(seed, 128, 192), seed, variety=True)
-    ours, middle = (psnr_mu(load_method("merge", name, "cpu")(sample).hdr, sample.target) for name in ("flowmerge", "middle"))
+    ours, middle = (
+        psnr_mu(load_method("merge", name, "cpu")(sample).hdr, sample.target) for name in ("flowmerge", "middle")
+    )
     assert ours > middle - 0.5
 
 
 def test_flowmerge_beats_the_weighted_merge_on_a_still_noisy_scene():
     sample = BracketSynthesis(shake=0, objects=0, gain=(1e-3, 1e-3), read_noise=(3e-3, 3e-3)).bracket_of(SCENE, 0)
-    ours, plain = (psnr_mu(load_method("merge", name, "cpu")(sample).hdr, sample.target) for name in ("flowmerge", "triangle"))
+    ours, plain = (
+        psnr_mu(load_method("merge", name, "cpu")(sample).hdr, sample.target) for name in ("flowmerge", "triangle")
+    )
     assert ours > plain
 
 

@@ -25,9 +25,13 @@ def compressed(pair):
 
 
 def test_psnr_and_ssim_match_scikit_image(pair):
-    assert metrics.PSNRLinear()(*pair) == pytest.approx(peak_signal_noise_ratio(*(image.numpy() for image in pair), data_range=1), abs=1e-3)
+    assert metrics.PSNRLinear()(*pair) == pytest.approx(
+        peak_signal_noise_ratio(*(image.numpy() for image in pair), data_range=1), abs=1e-3
+    )
     assert metrics.PSNRMu()(*pair) == pytest.approx(psnr_mu(*pair), abs=1e-3)
-    wang = structural_similarity(*compressed(pair), data_range=1, channel_axis=0, gaussian_weights=True, use_sample_covariance=False)
+    wang = structural_similarity(
+        *compressed(pair), data_range=1, channel_axis=0, gaussian_weights=True, use_sample_covariance=False
+    )
     assert metrics.SSIM()(*pair) == pytest.approx(wang, abs=1e-4)
 
 
@@ -76,4 +80,8 @@ def test_the_scoreboard_sorts_scenes_and_leaves_undefined_scores_empty(tmp_path)
     assert {name: row["wrong_percent"] for name, row in rows.items()} == {"=1+1": 50, "img2": 0, "img10": 25}
     assert means(rows)["wrong_percent"] == 25
     write_csv(tmp_path / "rows.csv", "scene", rows)
-    assert [(row["scene"], row["ssim"]) for row in read_csv(tmp_path / "rows.csv")] == [("'=1+1", ""), ("img2", ""), ("img10", "")]
+    assert [(row["scene"], row["ssim"]) for row in read_csv(tmp_path / "rows.csv")] == [
+        ("'=1+1", ""),
+        ("img2", ""),
+        ("img10", ""),
+    ]

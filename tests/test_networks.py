@@ -1,4 +1,5 @@
 import pickle
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,9 @@ from lightning_hdr.inference.catalogue import METHODS
 from lightning_hdr.inference.loading import load_network
 from lightning_hdr.inference.methods import load_method
 from lightning_hdr.modules.attendense import AttenDenseModule
+from lightning_hdr.modules.jumpnet import JumpNetModule
+from lightning_hdr.networks.jumpnet import JumpNet
+from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.modules.optimizer import OptimizerSettings, orthogonalise
 from lightning_hdr.modules.unmodnet import UnModNetModule
 from lightning_hdr.networks import flowmerge
@@ -29,7 +33,9 @@ def random_bracket(frames=3, size=(32, 32), batch=1):
 def test_unmodnet_has_the_published_parameter_counts():
     with torch.device("meta"):
         network = UnModNet()
-    millions = [round(sum(map(torch.numel, part.parameters())) / 1e6, 2) for part in (network.separator, network.predictor)]
+    millions = [
+        round(sum(map(torch.numel, part.parameters())) / 1e6, 2) for part in (network.separator, network.predictor)
+    ]
     assert millions == [2.78, 38.06]
 
 
@@ -58,7 +64,10 @@ def test_every_method_keeps_the_size_and_the_contract(name, size):
         hdr, maps = load_method(task, name, "cpu")(sample)
         assert (hdr.shape, hdr.dtype) == (sample.target.shape, torch.float32)
         assert hdr.min() >= 0
-        assert all(values.ndim == 3 and len(values) == 2 and 0 <= values.min() <= values.max() <= 1.001 for values in maps.values())
+        assert all(
+            values.ndim == 3 and len(values) == 2 and 0 <= values.min() <= values.max() <= 1.001
+            for values in maps.values()
+        )
         if task == "unwrap" and name != "clipped":
             assert torch.equal(hdr % 256, sample.modulo)
 
@@ -76,7 +85,9 @@ def test_unmodnet_variants_train_and_take_a_black_image(settings, channels):
 def test_attendense_with_alpha_0_is_plain_l2(frames):
     network, sample = AttenDense(4, frames).eval(), random_bracket(frames)
     errors = (mu_law(network.estimate(sample).hdr) - mu_law(sample.target)).square()
-    assert AttenDenseModule(network, alpha=0).losses(sample)["loss"].item() == pytest.approx(errors.mean().item(), rel=1e-4)
+    assert AttenDenseModule(network, alpha=0).losses(sample)["loss"].item() == pytest.approx(
+        errors.mean().item(), rel=1e-4
+    )
     masked = AttenDenseModule(network, alpha=0.4, t1=0.6, t2=0.8)
     weights = 0.6 + 0.4 * masked.mask(sample)
     assert 0.65 < weights.mean() < 0.99
@@ -144,3 +155,18 @@ def test_a_newer_format_is_refused():
     torch.save({"state_dict": {}, "lightning_hdr": {"format": 2, "network": AttenDense(4).spec()}}, "a.ckpt")
     with pytest.raises(InputError, match="format 2 needs a newer"):
         load_network(Path("a.ckpt"))
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="torch.compile needs a compiler")
+def test_compiling_changes_neither_gradients_nor_keys():
+    network, sample, gradients = JumpNet((16, 16), passes=1), modulo_sample(torch.randint(600, (2, 3, 32, 32))), []
+    for module in (JumpNetModule(network), JumpNetModule(network, compile=True)):
+        network.zero_grad()
+        with torch.autocast(
+            "cpu", fast_dtype(torch.device("cpu")), enabled=fast_dtype(torch.device("cpu")) != torch.float32
+        ):
+            loss = module._losses(module, sample)["loss"]
+        loss.backward()
+        gradients.append({name: weight.grad for name, weight in module.named_parameters()})
+    plain, compiled = gradients
+    assert all((compiled[name] - plain[name]).norm() < 0.05 * plain[name].norm() for name in plain)

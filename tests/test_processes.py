@@ -56,7 +56,12 @@ def interrupt(arguments, ranks, send):
 @pytest.mark.parametrize(
     ("name", "options", "ranks", "send"),
     [
-        ("unmodnet", ["--model.network.dropout=0.5", "--model.ema=0.9", "--data.workers=1"], 1, lambda pids: os.killpg(pids[0], signal.SIGINT)),
+        (
+            "unmodnet",
+            ["--model.network.dropout=0.5", "--model.ema=0.9", "--data.workers=1"],
+            1,
+            lambda pids: os.killpg(pids[0], signal.SIGINT),
+        ),
         ("attendense", TWO_RANKS, 2, lambda pids: os.kill(pids[1], signal.SIGTERM)),
         ("unmodnet", [*TWO_RANKS, "--data.workers=1"], 2, lambda pids: os.killpg(pids[0], signal.SIGTERM)),
     ],
@@ -64,7 +69,14 @@ def interrupt(arguments, ranks, send):
 )
 def test_a_signal_saves_and_resuming_ends_bit_for_bit_the_same(cli, hdr_root, name, options, ranks, send):
     Path("pause.py").write_text(PAUSE)
-    command = ["fit", *tiny(name, hdr_root, steps=7), *options, *WITH_PAUSE, "--trainer.val_check_interval=3", "--data.case_size=32"]
+    command = [
+        "fit",
+        *tiny(name, hdr_root, steps=7),
+        *options,
+        *WITH_PAUSE,
+        "--trainer.val_check_interval=3",
+        "--data.case_size=32",
+    ]
     assert interrupt([*command, "--out=stopped"], ranks, send) != 0
     assert checkpoint("stopped")["global_step"] == 4
     assert len({path.read_text() for path in Path().glob("batch-*")}) == 4 * ranks
@@ -90,7 +102,10 @@ def test_two_ranks_match_one_with_twice_the_batch(cli, hdr_root, stage):
     options = [f"--model.stage={stage}", "--model.optimizer.name=adam", "--model.optimizer.lr=0", "--data.case_size=32"]
     cli("fit", *tiny("unmodnet", hdr_root, steps=3, batch=4), *options, "--out=one")
     run_process("fit", *tiny("unmodnet", hdr_root, steps=3, batch=2), *options, *TWO_RANKS, "--out=two")
-    one, two = (torch.cat([state["exp_avg"].flatten() for state in checkpoint(run)["optimizer_states"][0]["state"].values()]) for run in ("one", "two"))
+    one, two = (
+        torch.cat([state["exp_avg"].flatten() for state in checkpoint(run)["optimizer_states"][0]["state"].values()])
+        for run in ("one", "two")
+    )
     assert (one - two).norm() < 1e-3 * one.norm()
 
 
@@ -104,9 +119,27 @@ def test_scores_are_the_same_on_any_number_of_ranks(cli, hdr_root):
 
 
 def test_two_nodes_under_torchrun(hdr_root):
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    command = [REPO / "train.py", "fit", *tiny("attendense", hdr_root), *TWO_RANKS, "--trainer.devices=1", "--trainer.num_nodes=2"]
-    nodes = [subprocess.Popen([*launch, f"--node-rank={rank}", *command], env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}) for rank in (0, 1)]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nnodes=2",
+        "--nproc-per-node=1",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
+    command = [
+        REPO / "train.py",
+        "fit",
+        *tiny("attendense", hdr_root),
+        *TWO_RANKS,
+        "--trainer.devices=1",
+        "--trainer.num_nodes=2",
+    ]
+    nodes = [
+        subprocess.Popen([*launch, f"--node-rank={rank}", *command], env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+        for rank in (0, 1)
+    ]
     try:
         assert [node.wait(250) for node in nodes] == [0, 0]
     finally:
@@ -123,6 +156,10 @@ def test_loader_workers_survive_reader_threads(hdr_root):
 
 
 def test_quick_commands_import_nothing_heavy():
-    script = "import sys; from lightning_hdr.cli.main import main; main(['methods']); main(['--help']); assert 'torch' not in sys.modules"
+    script = "import sys; from lightning_hdr.cli.main import main; main(['methods']); main(['--help'])"
+    script += "; assert 'torch' not in sys.modules"
     script += "; from lightning_hdr import merge, unwrap; assert 'lightning' not in sys.modules"
-    assert "jumpnet" in subprocess.run([sys.executable, "-c", script], cwd=REPO, check=True, capture_output=True, text=True).stdout
+    assert (
+        "jumpnet"
+        in subprocess.run([sys.executable, "-c", script], cwd=REPO, check=True, capture_output=True, text=True).stdout
+    )

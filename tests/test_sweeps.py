@@ -49,7 +49,9 @@ def offline_records(folder):
 
 
 def logged(records, kind):
-    updates = (item for record in records for item in (record.config.update if kind == "config" else record.history.item))
+    updates = (
+        item for record in records for item in (record.config.update if kind == "config" else record.history.item)
+    )
     return {item.key or item.nested_key[0]: json.loads(item.value_json) for item in updates}
 
 
@@ -82,7 +84,9 @@ def test_a_sweep_resumes_counts_failures_and_ranks(cli, hdr_root):
     best, second, failed = read_csv("out/ranking.csv")
     assert float(best["val/best_psnr_mu"]) >= float(second["val/best_psnr_mu"])
     assert failed["val/best_psnr_mu"] == "failed"
-    assert yaml.safe_load(Path("out/best.yaml").read_text())["model"]["init_args"]["alpha"] == float(best["model.alpha"])
+    assert yaml.safe_load(Path("out/best.yaml").read_text())["model"]["init_args"]["alpha"] == float(
+        best["model.alpha"]
+    )
     assert read_image(Path("out/sweep.png")).std() > 0
     assert not list(Path().rglob("wandb"))
     assert "a different sweep" in cli(*command, "--data.crop=48", status=1).err
@@ -145,14 +149,26 @@ def test_wandb_gets_everything_and_a_resume_keeps_the_run(hdr_root):
     assert any(entry.path == "best.ckpt" for record in runs[0] for entry in record.artifact.manifest.contents)
     run_process("test", "--config=run/config.yaml", "--ckpt_path=run/checkpoints/best.ckpt", "--out=test")
     (table,) = Path("test/wandb").glob("offline-run-*/files/media/table/test/scenes*.json")
-    assert [row[0] for row in json.loads(table.read_text())["data"]] == ["test/oak.exr", "test/pine.exr", "test/yew.exr"]
+    assert [row[0] for row in json.loads(table.read_text())["data"]] == [
+        "test/oak.exr",
+        "test/pine.exr",
+        "test/yew.exr",
+    ]
 
 
 def test_the_real_agent_runs_two_trials_on_two_ranks(hdr_root, tmp_path):
     sweep = yaml.safe_load(SMOKE)
     sweep["command"][-1:-1] = ["--config", "trainer/ddp-cpu", f"--data.root={hdr_root}"]
     fixed = {name: each for name, each in sweep["parameters"].items() if "value" in each}
-    trials = [{"type": "run", "run_id": f"trial{alpha}", "program": "", "args": fixed | {"model.alpha": {"value": alpha / 10}}} for alpha in (0, 4)]
+    trials = [
+        {
+            "type": "run",
+            "run_id": f"trial{alpha}",
+            "program": "",
+            "args": fixed | {"model.alpha": {"value": alpha / 10}},
+        }
+        for alpha in (0, 4)
+    ]
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -160,7 +176,13 @@ def test_the_real_agent_runs_two_trials_on_two_ranks(hdr_root, tmp_path):
             busy = json.loads((request.get("variables") or {}).get("runState") or "{}")
             beat = "Heartbeat" in request["query"] and not busy
             commands = [trials.pop(0) if trials else {"type": "exit"}] if beat else []
-            found = {"id": "1", "name": "smoke", "state": "RUNNING", "config": yaml.safe_dump(sweep), "runs": {"edges": []}}
+            found = {
+                "id": "1",
+                "name": "smoke",
+                "state": "RUNNING",
+                "config": yaml.safe_dump(sweep),
+                "runs": {"edges": []},
+            }
             data = {
                 "viewer": {"id": "1", "entity": "me", "username": "me", "flags": "{}", "teams": {"edges": []}},
                 "project": {"sweep": found},
@@ -176,10 +198,18 @@ def test_the_real_agent_runs_two_trials_on_two_ranks(hdr_root, tmp_path):
 
     with serving(Handler) as url:
         environment = with_command_on_path(tmp_path) | {"WANDB_BASE_URL": url, "WANDB_API_KEY": "0" * 40}
-        subprocess.run([sys.executable, "-m", "wandb", "agent", "--count=2", "me/hdr/smoke"], env=environment, check=True, timeout=280)
+        subprocess.run(
+            [sys.executable, "-m", "wandb", "agent", "--count=2", "me/hdr/smoke"],
+            env=environment,
+            check=True,
+            timeout=280,
+        )
     assert sorted(path.name for path in Path("runs").iterdir()) == ["trial0", "trial4"]
     configs = [logged(records, "config")["resolved"] for records in offline_records(".")]
-    assert sorted((config["model"]["init_args"]["alpha"], config["trainer"]["devices"]) for config in configs) == [(0, 2), (0.4, 2)]
+    assert sorted((config["model"]["init_args"]["alpha"], config["trainer"]["devices"]) for config in configs) == [
+        (0, 2),
+        (0.4, 2),
+    ]
     for run in Path("runs").iterdir():
         assert checkpoint(run, "best")["global_step"] == 4
         pictures = list(run.glob("wandb/offline-run-*/files/media/images/**/*.png"))

@@ -33,10 +33,22 @@ def test_fit_test_export_and_run(cli, hdr_root, name):
     assert set(pictures) == MAPS[name] | {"input", "result", "target", "error"}
     assert all(picture.max() > 50 for picture in pictures.values())
 
-    cli("test", "--ckpt_path", "run/checkpoints/best.ckpt", "--data.root", hdr_root, "--config", "trainer/cpu", "--out", "test")
+    cli(
+        "test",
+        "--ckpt_path",
+        "run/checkpoints/best.ckpt",
+        "--data.root",
+        hdr_root,
+        "--config",
+        "trainer/cpu",
+        "--out",
+        "test",
+    )
     rows = read_csv("test/test_scenes.csv")
     assert [row["scene"] for row in rows] == ["test/oak.exr", "test/pine.exr", "test/yew.exr"]
-    assert column("test/metrics.csv", "test/psnr_mu") == pytest.approx([np.mean(column("test/test_scenes.csv", "psnr_mu"))])
+    assert column("test/metrics.csv", "test/psnr_mu") == pytest.approx(
+        [np.mean(column("test/test_scenes.csv", "psnr_mu"))]
+    )
     cli("validate", "--config", "run/config.yaml", "--ckpt_path", "run/checkpoints/best.ckpt", "--out", "val")
     assert column("val/val_scenes.csv", "psnr_mu") == pytest.approx(column("run/metrics.csv", "val/psnr_mu"), abs=1e-4)
 
@@ -51,7 +63,18 @@ def test_fit_test_export_and_run(cli, hdr_root, name):
 @pytest.mark.parametrize("name", ["unmodnet-paper", "attendense-paper"])
 def test_paper_width_takes_a_step(cli, hdr_root, name):
     small = ["--trainer.max_steps=1", "--data.batch_size=2", "--data.crop=32", "--trainer.limit_val_batches=0"]
-    cli("fit", "--config", name, "--data.root", hdr_root, *small, "--checkpoints=null", "--trainer.log_every_n_steps=1", "--out", "run")
+    cli(
+        "fit",
+        "--config",
+        name,
+        "--data.root",
+        hdr_root,
+        *small,
+        "--checkpoints=null",
+        "--trainer.log_every_n_steps=1",
+        "--out",
+        "run",
+    )
     assert 0 < column("run/metrics.csv", "train/loss")[0] < 5
 
 
@@ -65,16 +88,47 @@ def test_every_shipped_config_parses(cli, name):
 
 def test_kalantari_layout_trains_and_fine_tunes(cli, kalantari_root):
     cli("fit", *tiny("attendense", kalantari_root), "--config", "data/kalantari", "--data.subset=0.3", "--out", "run")
-    cli("test", "--config", "data/kalantari", "--data.root", kalantari_root, "--ckpt_path", "run/checkpoints/last.ckpt", "--out", "test")
+    cli(
+        "test",
+        "--config",
+        "data/kalantari",
+        "--data.root",
+        kalantari_root,
+        "--ckpt_path",
+        "run/checkpoints/last.ckpt",
+        "--out",
+        "test",
+    )
     assert len(read_csv("test/test_scenes.csv")) == 3
     small = ["--data.crop=32", "--data.batch_size=2", "--trainer.max_steps=2"]
-    cli("fit", "--config", "flowmerge-kalantari", "--weights", "flowmerge", "--data.root", kalantari_root, *small, "--out", "tuned")
+    cli(
+        "fit",
+        "--config",
+        "flowmerge-kalantari",
+        "--weights",
+        "flowmerge",
+        "--data.root",
+        kalantari_root,
+        *small,
+        "--out",
+        "tuned",
+    )
     shipped, tuned = (read_weights(train.weights_path(name)).state for name in ("flowmerge", "tuned"))
     assert 0 < max((tuned[key] - shipped[key]).abs().max() for key in shipped) < 0.02
 
 
 def test_the_real_scene_is_scored(cli, real_data):
-    cli("test", "--weights", "attendense", "--config", "data/kalantari", "--data.root", real_data / "brackets/kalantari_002", "--out", "run")
+    cli(
+        "test",
+        "--weights",
+        "attendense",
+        "--config",
+        "data/kalantari",
+        "--data.root",
+        real_data / "brackets/kalantari_002",
+        "--out",
+        "run",
+    )
     (row,) = read_csv("run/test_scenes.csv")
     assert row["scene"] == "kalantari_002"
     assert float(row["psnr_mu"]) > 30
@@ -89,13 +143,23 @@ def test_a_checkpoint_is_not_tested_on_what_it_trained_on(cli, hdr_root):
 
 def test_two_stages_each_train_their_own_part(cli, hdr_root):
     cli("fit", *tiny("unmodnet", hdr_root), "--model.stage=edges", "--out", "first")
-    cli("fit", *tiny("unmodnet", hdr_root), "--model.stage=masks", "--weights", "first/checkpoints/last.ckpt", "--out", "second")
+    cli(
+        "fit",
+        *tiny("unmodnet", hdr_root),
+        "--model.stage=masks",
+        "--weights",
+        "first/checkpoints/last.ckpt",
+        "--out",
+        "second",
+    )
     first, second = (checkpoint(run)["state_dict"] for run in ("first", "second"))
     assert {key.split(".")[1] for key in first if not torch.equal(first[key], second[key])} == {"predictor"}
 
 
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
-@pytest.mark.parametrize(("name", "stage"), [*((name, None) for name in SMALL), ("unmodnet", "edges"), ("unmodnet", "masks")])
+@pytest.mark.parametrize(
+    ("name", "stage"), [*((name, None) for name in SMALL), ("unmodnet", "edges"), ("unmodnet", "masks")]
+)
 def test_every_trained_parameter_gets_a_gradient(hdr_root, name, stage, precision, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
     built = train.build("fit", [*tiny(name, hdr_root), *([f"--model.stage={stage}"] if stage else [])])
@@ -127,7 +191,15 @@ def test_runs_never_share_a_folder(cli, hdr_root):
 
 
 def test_tensorboard_gets_pictures_and_throughput_is_logged(cli, hdr_root):
-    cli("fit", *tiny("attendense", hdr_root), "--config", "logger/tensorboard", "--trainer.log_every_n_steps=1", "--out", "run")
+    cli(
+        "fit",
+        *tiny("attendense", hdr_root),
+        "--config",
+        "logger/tensorboard",
+        "--trainer.log_every_n_steps=1",
+        "--out",
+        "run",
+    )
     tags = EventAccumulator("run/tensorboard").Reload().Tags()
     assert any(tag.endswith("/attention_mask") for tag in tags["images"])
     assert {"train/loss", "speed/samples_per_second", "speed/data_percent", "val/best_psnr_mu"} <= set(tags["scalars"])

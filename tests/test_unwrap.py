@@ -91,7 +91,11 @@ def test_nothing_is_overwritten_unasked(cli):
         write_image(Path(name), np.full((2, 2, 1), value, np.float32))
     command = ["unwrap", "x", "y", "--format", "npy", "--method", "none", "--out"]
     cli(*command, "out")
-    assert {path.name: np.load(path).max() for path in Path("out").glob("*.npy")} == {"a.npy": 0, "a-2.npy": 2, "a-3.npy": 1}
+    assert {path.name: np.load(path).max() for path in Path("out").glob("*.npy")} == {
+        "a.npy": 0,
+        "a-2.npy": 2,
+        "a-3.npy": 1,
+    }
     assert "--overwrite" in cli(*command, "out", status=1).err
     cli(*command, "out", "--overwrite")
     assert "is an input" in cli(*command, "y", "--overwrite", status=1).err

@@ -74,7 +74,10 @@ def run_jobs(
 
     require(options.out.is_dir() or not options.out.exists(), f"{options.out}: is a file, but --out is a folder")
     inputs = {path.resolve() for job in jobs for path in job.files}
-    outputs = [{pattern: options.out / pattern.format(stem) for pattern in patterns} for stem in _distinct([job.stem for job in jobs])]
+    outputs = [
+        {pattern: options.out / pattern.format(stem) for pattern in patterns}
+        for stem in _distinct([job.stem for job in jobs])
+    ]
     failed = []
 
     def read(index: int) -> Any:

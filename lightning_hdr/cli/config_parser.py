@@ -11,7 +11,7 @@ from lightning.pytorch.cli import LightningArgumentParser
 from lightning_hdr.errors import unknown
 from lightning_hdr.modules.optimizer import OptimizerSettings
 
-_BAD_KEY = r"(?:[Oo]ption|[Kk]ey) '([\w.+]+)' is not|not accept (?:option|key) '([\w.+]+)'|[Uu]nrecognized arguments: --([\w.+]+)"
+_BAD_KEY = r"[Oo]ption '([\w.+]+)' is not|not accept option '([\w.+]+)'|[Uu]nrecognized arguments: --([\w.+]+)"
 _CLASS = r"Problem with given class_path '([\w.]+)':"
 _CLUTTER = (
     r"Does not validate against any of the Union subtypes Subtypes: \[.*?\] Errors: -",
@@ -27,7 +27,11 @@ def _settings_of(class_path: str) -> set[str]:
         classes = pkgutil.resolve_name(class_path).__mro__
     except (AttributeError, ImportError, ValueError):
         return set()
-    names = {name for each in classes for name in inspect.signature(each.__init__).parameters} - {"self", "args", "kwargs"}
+    names = {name for each in classes for name in inspect.signature(each.__init__).parameters} - {
+        "self",
+        "args",
+        "kwargs",
+    }
     return names | {f"optimizer.{field.name}" for field in fields(OptimizerSettings) if "optimizer" in names}
 
 
@@ -45,7 +49,9 @@ class ConfigParser(LightningArgumentParser):
             # A key in a file is reported without its section, so last parts are offered too.
             sections = [name for name in known if name.endswith(f".{key}")]
             known = known if "." in key else {name.rpartition(".")[2] for name in known} - {key}
-            message = f"unknown key '{key}': did you mean '{sections[0]}'?" if sections else str(unknown("key", key, known))
+            message = (
+                f"unknown key '{key}': did you mean '{sections[0]}'?" if sections else str(unknown("key", key, known))
+            )
         for clutter in _CLUTTER:
             message = re.sub(clutter, "", message)
         self.exit(2, f"error: {' '.join(message.replace('Parser key ', '').split())}\n")

@@ -82,7 +82,11 @@ def _is_bracket(folder: Path) -> bool:
 def _layout(root: Path) -> tuple[str, Any, Any]:
     """Return the layout's description, its data module, and the function that reports on a scene."""
     if any(folder.name == "origin" for folder in walk(root)):
-        return "modulo images and their originals (--config data/modulo-pairs)", ModuloPairs(str(root), bits=16), _modulo_pair
+        return (
+            "modulo images and their originals (--config data/modulo-pairs)",
+            ModuloPairs(str(root), bits=16),
+            _modulo_pair,
+        )
     folders = scene_folders(root)
     targets = [target_in(folder) is not None for folder in folders]
     if any(targets) or any(map(_is_bracket, folders)):
@@ -94,11 +98,16 @@ def _layout(root: Path) -> tuple[str, Any, Any]:
 def _overlaps(reports: dict[str, _Report], splits: dict[str, str]) -> list[InputError]:
     """Find scenes that look the same and lie in different splits."""
     names = list(reports)
-    small = np.float32([cv2.resize(each.thumbnail, (32, 24), interpolation=cv2.INTER_AREA).ravel() for each in reports.values()])
+    thumbnails = [cv2.resize(each.thumbnail, (32, 24), interpolation=cv2.INTER_AREA) for each in reports.values()]
+    small = np.array(thumbnails, np.float32).reshape(len(names), -1)
     small -= small.mean(1, keepdims=True)
     small /= np.linalg.norm(small, axis=1, keepdims=True) + 1e-9
     pairs = ((names[first], names[second]) for first, second in np.argwhere(np.triu(small @ small.T, 1) > _SAME_SCENE))
-    return [InputError(f"{a} ({splits[a]}) and {b} ({splits[b]}) show the same scene") for a, b in pairs if splits[a] != splits[b]]
+    return [
+        InputError(f"{a} ({splits[a]}) and {b} ({splits[b]}) show the same scene")
+        for a, b in pairs
+        if splits[a] != splits[b]
+    ]
 
 
 def _contact_sheet(reports: dict[str, _Report]) -> np.ndarray:
@@ -107,7 +116,16 @@ def _contact_sheet(reports: dict[str, _Report]) -> np.ndarray:
     sheet = np.full((-(-len(reports) // columns), columns, height, width, 3), 255, np.uint8)
     for cell, (name, each) in zip(sheet.reshape(-1, height, width, 3), reports.items(), strict=False):
         cell[2 : 2 + _CELL[1], 2:-2] = each.thumbnail
-        cv2.putText(cell, name[-30:].encode(errors="replace").decode(), (2, height - 5), cv2.FONT_HERSHEY_SIMPLEX, 0.36, (0, 0, 0), 1, cv2.LINE_AA)
+        cv2.putText(
+            cell,
+            name[-30:].encode(errors="replace").decode(),
+            (2, height - 5),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            0.36,
+            (0, 0, 0),
+            1,
+            cv2.LINE_AA,
+        )
     return sheet.swapaxes(1, 2).reshape(-1, columns * width, 3)
 
 

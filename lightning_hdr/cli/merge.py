@@ -10,7 +10,12 @@ from lightning_hdr.cli.results import add_method_options, chosen_method, result_
 from lightning_hdr.errors import require, unknown
 from lightning_hdr.files.scenes import frame_files, frames_in, scene_files, scene_folders
 
-_RESPONSES = {"gamma": "gamma 2.2", "srgb": "sRGB curve", "linear": "linear frames", "recover": "recovered response curve"}
+_RESPONSES = {
+    "gamma": "gamma 2.2",
+    "srgb": "sRGB curve",
+    "linear": "linear frames",
+    "recover": "recovered response curve",
+}
 
 
 def stops(text: str) -> float:
@@ -32,13 +37,23 @@ def _reference(given: str | None, names: list[str]) -> int | None:
 def run(command: str, arguments: list[str]) -> int:
     """Merge each bracket."""
     parser = command_parser(command)
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="scene folders, folders of them, or one bracket's frames")
+    parser.add_argument(
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="scene folders, folders of them, or one bracket's frames"
+    )
     add_method_options(parser, command)
-    parser.add_argument("--ev", nargs="+", type=stops, help="stops of each frame, higher is brighter; default: text file, EXIF, pixels")
-    parser.add_argument("--reference", metavar="FILE|INDEX", help="frame whose pose is kept, counted from 0; default: the middle exposure")
+    parser.add_argument(
+        "--ev", nargs="+", type=stops, help="stops of each frame, higher is brighter; default: text file, EXIF, pixels"
+    )
+    parser.add_argument(
+        "--reference",
+        metavar="FILE|INDEX",
+        help="frame whose pose is kept, counted from 0; default: the middle exposure",
+    )
     parser.add_argument("--response", choices=["auto", *_RESPONSES], default="auto", help="how the frames are coded")
     # A leading space keeps a negative fraction from being taken for an option.
-    options = parser.parse_args([f" {each}" if each[:1] == "-" and each[1:].replace("/", "", 1).isdecimal() else each for each in arguments])
+    options = parser.parse_args(
+        [f" {each}" if each[:1] == "-" and each[1:].replace("/", "", 1).isdecimal() else each for each in arguments]
+    )
     inputs: list[Path] = options.inputs
     for path in inputs:
         require(path.exists(), f"{path}: no such file or folder")
@@ -64,4 +79,6 @@ def run(command: str, arguments: list[str]) -> int:
         require(folders, f"{root}: holds no frames (TIFF, PNG, JPEG or RAW)")
         jobs += [Job(each, each.resolve().name, frames_in(each), partial(read, each)) for each in folders]
     method = chosen_method(options, command)
-    return run_jobs(jobs, options, result_patterns(options.format), lambda given: (method(given[0]).hdr, given[1]), write)
+    return run_jobs(
+        jobs, options, result_patterns(options.format), lambda given: (method(given[0]).hdr, given[1]), write
+    )

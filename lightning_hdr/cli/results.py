@@ -23,7 +23,9 @@ def add_method_options(parser: argparse.ArgumentParser, task: str) -> None:
     add_output_options(parser)
     parser.add_argument("--format", choices=["exr", "hdr", "tif", "npy"], default="exr", help="default: exr")
     parser.add_argument("--method", metavar="NAME|CHECKPOINT", help=f"default: {DEFAULTS[task]}")
-    parser.add_argument("--plugin", action="append", default=[], metavar="MODULE", help="defines a checkpoint's network")
+    parser.add_argument(
+        "--plugin", action="append", default=[], metavar="MODULE", help="defines a checkpoint's network"
+    )
     parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
     parser.add_argument("--precision", choices=["auto", "float32"], default="auto", help="default: half where native")
 

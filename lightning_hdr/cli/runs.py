@@ -17,7 +17,6 @@ from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from lightning_hdr import __version__
-from lightning_hdr.errors import require
 from lightning_hdr.files.atomic import atomic
 
 

@@ -31,14 +31,16 @@ def _parser(command: str) -> argparse.ArgumentParser:
     bracket.add_argument("--stops", type=float, default=2.0, help="between neighbouring frames; default: 2")
     bracket.add_argument("--still", action="store_true", help="no camera shake and no moving objects")
     spikes.add_argument("--frames", type=int, default=1000, help="readouts; default: 1000")
-    spikes.add_argument("--size", nargs=2, type=int, default=(400, 250), metavar=("WIDTH", "HEIGHT"), help="default: 400 250")
+    spikes.add_argument(
+        "--size", nargs=2, type=int, default=(400, 250), metavar=("WIDTH", "HEIGHT"), help="default: 400 250"
+    )
     return parser
 
 
 def run(command: str, arguments: list[str]) -> int:
     """Simulate one sensor on each image."""
     options = _parser(command).parse_args(arguments)
-    paths = []
+    paths: list[Path] = []
     for given in options.inputs:
         found = list_files(given, LINEAR_SUFFIXES) if given.is_dir() else [given]
         require(found, f"{given}: holds no HDR images")

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -47,8 +48,12 @@ class BracketSimulator:
 
     def __init__(self, options: Namespace) -> None:
         still = {"shake": 0.0, "objects": 0} if options.still else {}
-        self.data = BracketSynthesis(options.frames, (options.stops, options.stops), **still)  # type: ignore[arg-type]
-        self.outputs = ("{}/exposure.txt", "{}/HDRImg.hdr", *(f"{{}}/input_{index + 1}.tif" for index in range(options.frames)))
+        self.data = BracketSynthesis(options.frames, (options.stops, options.stops), **still)
+        self.outputs = (
+            "{}/exposure.txt",
+            "{}/HDRImg.hdr",
+            *(f"{{}}/input_{index + 1}.tif" for index in range(options.frames)),
+        )
 
     def record(self, image: np.ndarray, seed: int) -> BracketSample:
         """Return the sample of an (H, W, 3) image."""
@@ -77,8 +82,12 @@ class SpikeSimulator:
 
     def record(self, image: np.ndarray, seed: int) -> torch.Tensor:
         """Return the (frames, H, W) spikes of an (H, W, 3) image, stretched to the sensor's size."""
-        light = luminance(torch.from_numpy(cv2.resize(image, self.size, interpolation=cv2.INTER_AREA)).permute(2, 0, 1))[0]
-        return fire(light * (0.25 / level_of(light.numpy(), 0.01)), self.frames, Draws([seed]).uniform(0, 1, *light.shape)[0])
+        light = luminance(
+            torch.from_numpy(cv2.resize(image, self.size, interpolation=cv2.INTER_AREA)).permute(2, 0, 1)
+        )[0]
+        return fire(
+            light * (0.25 / level_of(light.numpy(), 0.01)), self.frames, Draws([seed]).uniform(0, 1, *light.shape)[0]
+        )
 
     def write(self, spikes: torch.Tensor, paths: dict[str, Path]) -> str:
         """Write the stream."""
@@ -86,4 +95,4 @@ class SpikeSimulator:
         return ""
 
 
-SIMULATORS = {"modulo": ModuloSimulator, "bracket": BracketSimulator, "spikes": SpikeSimulator}
+SIMULATORS: dict[str, Any] = {"modulo": ModuloSimulator, "bracket": BracketSimulator, "spikes": SpikeSimulator}

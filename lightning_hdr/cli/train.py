@@ -104,7 +104,11 @@ class TrainingCLI(LightningCLI):
         """Add the run's logger and callbacks, and fit precision and batch norm to the device."""
         settings = self.config_init.trainer
         on_gpu = settings.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
-        callbacks = [self.config_init[name] for name in _CALLBACKS if name != "progress" or settings.enable_progress_bar is not False]
+        callbacks = [
+            self.config_init[name]
+            for name in _CALLBACKS
+            if name != "progress" or settings.enable_progress_bar is not False
+        ]
         callbacks = [callback for callback in callbacks if callback]
         return super().instantiate_trainer(
             default_root_dir=self.folder,

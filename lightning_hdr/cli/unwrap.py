@@ -32,13 +32,17 @@ def _images(path: Path) -> list[Path]:
 def run(command: str, arguments: list[str]) -> int:
     """Unwrap each input."""
     parser = command_parser(command)
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="PNG, TIFF, .npy or .dat files, or folders")
+    parser.add_argument(
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="PNG, TIFF, .npy or .dat files, or folders"
+    )
     add_method_options(parser, command)
     add_sensor_options(parser)
     parser.add_argument("--counts", action="store_true", help="also write the rollover counts, as NAME.counts.png")
     parser.add_argument("--confidence", action="store_true", help="also write NAME.confidence.png; white is sure")
     spikes = parser.add_argument_group("spike streams")
-    spikes.add_argument("--size", nargs=2, type=int, default=(400, 250), metavar=("WIDTH", "HEIGHT"), help="default: 400 250")
+    spikes.add_argument(
+        "--size", nargs=2, type=int, default=(400, 250), metavar=("WIDTH", "HEIGHT"), help="default: 400 250"
+    )
     spikes.add_argument("--frames", nargs=2, type=int, metavar=("START", "STOP"), help="frames to count; default: all")
     spikes.add_argument("--threshold", type=int, help="spikes per rollover; default: 5 to 30%% of the pixels roll over")
     options = parser.parse_args(arguments)

@@ -29,7 +29,9 @@ def _get(url: str, start: int = 0) -> Iterator[requests.Response]:
     except requests.JSONDecodeError as error:
         raise InputError(f"{url}: the answer is not JSON") from error
     except requests.RequestException as error:
-        raise InputError(f"{url}: the connection failed ({type(error).__name__}); repeat the command to resume") from error
+        raise InputError(
+            f"{url}: the connection failed ({type(error).__name__}); repeat the command to resume"
+        ) from error
 
 
 def fetch_json(url: str) -> Any:
@@ -41,7 +43,7 @@ def fetch_json(url: str) -> Any:
 def fetch(url: str, path: Path, md5: str | None = None) -> None:
     """Download to `path` unless it is there, going on from an earlier attempt's `.part` file."""
     if path.exists():
-        return
+        return None
     path.parent.mkdir(parents=True, exist_ok=True)
     part = path.with_name(f"{path.name}.part")
     with _get(url, part.stat().st_size if part.exists() else 0) as response:
@@ -72,7 +74,9 @@ def unpack(archive: Path, folder: Path) -> None:
                 inside = (folder / name).resolve().is_relative_to(folder.resolve())
                 require(inside, f"{archive.name}: its member {name} would land outside the folder")
             size = sum(member.file_size for member in members.infolist())
-            require(size < shutil.disk_usage(archive).free, f"{archive.name}: its {size / 1e9:.1f} GB do not fit the disk")
+            require(
+                size < shutil.disk_usage(archive).free, f"{archive.name}: its {size / 1e9:.1f} GB do not fit the disk"
+            )
             members.extractall(folder)
     except zipfile.BadZipFile as error:
         archive.unlink()

@@ -10,7 +10,11 @@ from lightning_hdr.errors import InputError, naming, require
 MAX_BYTES = 65536
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _VALUE = re.compile(rf"(?:ev)?({_NUMBER})(?:/({_NUMBER}))?(ev|stops?|s|sec|secs|seconds?|ms)?")
-_UNIT_WORDS = {"stops": r"\b(evs?|stops?)\b", "seconds": r"\b(s|secs?|seconds?|shutter)\b", "ms": r"\b(ms|milliseconds?)\b"}
+_UNIT_WORDS = {
+    "stops": r"\b(evs?|stops?)\b",
+    "seconds": r"\b(s|secs?|seconds?|shutter)\b",
+    "ms": r"\b(ms|milliseconds?)\b",
+}
 _IMAGE_NAME = re.compile(r"[^\s,;:=]+\.(?:tiff?|png|jpe?g|exr|hdr|npy|dng|cr[23]|nef|arw|raf|orf|rw2|pef)\b")
 
 
@@ -59,7 +63,7 @@ def _readings(text: str, names: Sequence[str]) -> tuple[list[re.Match[str]], str
         if index is not None:
             require(index < 0 or index not in named, f"it names {names[index]} twice")
             named[index] = line
-        elif _values([line], False) is not None or re.fullmatch(r"[-+\d\s.,;/]+", line) and re.search(r"\d", line):
+        elif _values([line], False) is not None or (re.fullmatch(r"[-+\d\s.,;/]+", line) and re.search(r"\d", line)):
             plain.append(line)
         else:
             prose.append(line)
@@ -73,7 +77,9 @@ def _readings(text: str, names: Sequence[str]) -> tuple[list[re.Match[str]], str
         counts = sorted({len(values) for values in options if values is not None})
         require(counts, "it holds something that is not a number")
         commas = ", depending on whether a comma separates values or marks decimals," if len(counts) > 1 else ""
-        raise InputError(f"it holds {' or '.join(map(str, counts))} exposures{commas} for {len(names)} frames ({', '.join(names)})")
+        raise InputError(
+            f"it holds {' or '.join(map(str, counts))} exposures{commas} for {len(names)} frames ({', '.join(names)})"
+        )
     return fitting[0], "\n".join(prose)
 
 
@@ -97,9 +103,14 @@ def parse_exposures(text: str, names: Sequence[str], file_name: str = "") -> lis
         require(stated <= {"stops"}, "an exposure time must be above 0")
         return [values]
     unit = next(iter(stated), None) or _unit(prose) or _unit(Path(file_name).stem.casefold())
-    if unit is None and (any(match[2] for match in matches) or re.search(r"\btimes?\b", f"{prose} {file_name.casefold()}".replace("_", " "))):
+    if unit is None and (
+        any(match[2] for match in matches)
+        or re.search(r"\btimes?\b", f"{prose} {file_name.casefold()}".replace("_", " "))
+    ):
         unit = "seconds"
-    seconds = [math.log2(value / (1000 if (own or unit) == "ms" else 1)) for value, own in zip(values, marked, strict=True)]
+    seconds = [
+        math.log2(value / (1000 if (own or unit) == "ms" else 1)) for value, own in zip(values, marked, strict=True)
+    ]
     return [values] if unit == "stops" else [seconds] if unit else [values, seconds]
 
 

@@ -64,8 +64,10 @@ def _display_window(pixels: np.ndarray, spec: Any) -> np.ndarray:
     both = oiio.intersection(spec.roi, spec.roi_full)
     if both.width > 0 and both.height > 0:
         inside, source = (
-            np.s_[both.ybegin - window.ybegin : both.yend - window.ybegin,
-                  both.xbegin - window.xbegin : both.xend - window.xbegin]
+            np.s_[
+                both.ybegin - window.ybegin : both.yend - window.ybegin,
+                both.xbegin - window.xbegin : both.xend - window.xbegin,
+            ]
             for window in (spec.roi_full, spec.roi)
         )
         shown[inside] = pixels[source]
@@ -206,7 +208,9 @@ def write_image(path: Path, pixels: np.ndarray) -> None:
             return
         if path.suffix == ".hdr":
             pixels = as_rgb(pixels).clip(0)
-        spec = oiio.ImageSpec(pixels.shape[1], pixels.shape[0], pixels.shape[2], str(pixels.dtype).replace("float32", "float"))
+        spec = oiio.ImageSpec(
+            pixels.shape[1], pixels.shape[0], pixels.shape[2], str(pixels.dtype).replace("float32", "float")
+        )
         spec["compression"] = "zip:1"
         spec["png:compressionLevel"] = 1
         if pixels.shape[2] == 1:

@@ -28,7 +28,9 @@ def pick_polyhaven(count: int, url: str = POLYHAVEN_URL) -> list[str]:
     return ids[:count]
 
 
-def download_polyhaven(folder: Path, ids: Mapping[str, Mapping[str, list[str]]], resolution: str, url: str = POLYHAVEN_URL) -> None:
+def download_polyhaven(
+    folder: Path, ids: Mapping[str, Mapping[str, list[str]]], resolution: str, url: str = POLYHAVEN_URL
+) -> None:
     """Fetch panoramas, given by subfolder and then by format, as `ID_RESOLUTION.FORMAT`."""
     wanted = {
         Path(split, f"{name}_{resolution}.{kind}"): (name, kind)

@@ -27,7 +27,11 @@ def frames_in(folder: Path) -> list[Path]:
 
 
 def _exposure_file(folder: Path) -> Path | None:
-    texts = [path for path in list_files(folder, {".txt", ".csv"}) if not re.match(r"(?i)read.?me|licen[cs]e|notes?\b", path.name)]
+    texts = [
+        path
+        for path in list_files(folder, {".txt", ".csv"})
+        if not re.match(r"(?i)read.?me|licen[cs]e|notes?\b", path.name)
+    ]
     likely = [path for path in texts if re.search(r"(?i)exp|^evs?\b|stops|times|shutter", path.stem)] or texts
     likely = [path for path in likely if path.name.casefold().startswith("input")] or likely
     require(len(likely) < 2, f"{folder}: any of {', '.join(path.name for path in likely)} could hold the exposures")

@@ -13,7 +13,10 @@ _FRAMES_AT_ONCE = 255  # Their sum fits a byte.
 
 def _frames(path: Path, size: tuple[int, int]) -> np.ndarray:
     with naming(path):
-        require(min(size) > 0 and size[0] * size[1] % 8 == 0, f"a frame of {size[1]} x {size[0]} is no whole number of bytes")
+        require(
+            min(size) > 0 and size[0] * size[1] % 8 == 0,
+            f"a frame of {size[1]} x {size[0]} is no whole number of bytes",
+        )
         require(path.is_file(), "no such file")
         length, frame = path.stat().st_size, size[0] * size[1] // 8
         require(length, "the file is empty")

@@ -9,7 +9,8 @@ from torch.nn import functional as F
 from lightning_hdr.imaging.brackets import match_exposures
 from lightning_hdr.imaging.flow import estimate_flow
 from lightning_hdr.imaging.precision import exact
-from lightning_hdr.imaging.warp import warp
+from lightning_hdr.imaging.tone import GAMMA, power
+from lightning_hdr.imaging.warp import from_knots, sample_at, warp
 
 MAX_FACTOR = 16
 _WORKING_PIXELS = 1_600_000
@@ -39,18 +40,37 @@ def enlarge(image: Tensor, factor: int, size: tuple[int, ...]) -> Tensor:
     return F.interpolate(image, scale_factor=float(factor), mode="bilinear")[..., : size[0], : size[1]]
 
 
-def matched_grey(frames: Tensor, exposures: Tensor, level: Tensor) -> Tensor:
-    """Return (B, N, 1, H, W) grey frames that look alike, for flow to match."""
-    return match_exposures(frames, exposures, level).mean(2, keepdim=True)
+def read_linear(frame: Tensor, places: Tensor, mode: str) -> Tensor:
+    """Return a coded (B, 3, H, W) frame's linear values at (B, K, 2, h, w) positions, as (B, K, 3, h, w).
+
+    Only the part that is read gets decoded, so a tile costs the same in an image of any size.
+    """
+    count, places = places.shape[1], places.transpose(1, 2).flatten(2, 3)
+    box = torch.stack([places.amin((0, 2, 3)) - 2, places.amax((0, 2, 3)) + 3]).floor()
+    box = box.clamp_min(0).minimum(places.new_tensor(frame.shape[:1:-1]) - 1)
+    (left, top), (right, bottom) = box.int().tolist()
+    part = power(frame[..., top : bottom + 1, left : right + 1], GAMMA)
+    return sample_at(part, places - box[0, :, None, None], mode).clamp_(0, 1).unflatten(2, (count, -1)).transpose(1, 2)
+
+
+def matched_pair(frames: Tensor, exposures: Tensor, pair: tuple[int, int], factor: int) -> list[Tensor]:
+    """Return two frames as reduced (B, 1, h, w) grey images that look alike, for flow to match.
+
+    They are clipped alike before they are reduced, or the edges of highlights would seem to move.
+    """
+    level = exposures[:, max(pair)]
+    greys = (match_exposures(frames[:, index], exposures[:, index], level).mean(1, keepdim=True) for index in pair)
+    return [reduce(grey, factor) for grey in greys]
 
 
 @torch.compiler.disable
 @torch.no_grad()
 @exact
-def align(frames: Tensor, exposures: Tensor, reference: int) -> Alignment:
+def align(frames: Tensor, exposures: Tensor, reference: int, camera_flow: Tensor | None = None) -> Alignment:
     """Estimate the flow from the reference into every other frame.
 
     Frames far apart in exposure share no well-exposed pixels, so flows between neighbours are chained.
+    The arguments are a `BracketSample`'s; its `camera_flow` replaces the estimate of that flow.
     """
     batch, count, _, height, width = frames.shape
     factor = 2
@@ -59,12 +79,14 @@ def align(frames: Tensor, exposures: Tensor, reference: int) -> Alignment:
     small = reduce(frames.flatten(0, 1), factor).unflatten(0, (batch, count))
     outer = [*range(reference - 1, -1, -1), *range(reference + 1, count)]
     inner = [index + 1 if index < reference else index - 1 for index in outer]
-    level = torch.maximum(exposures[:, outer], exposures[:, inner])
-    fixed, moving = (matched_grey(small[:, side], exposures[:, side], level).flatten(0, 1) for side in (inner, outer))
+    pairs = (matched_pair(frames, exposures, pair, factor) for pair in zip(inner, outer, strict=True))
+    fixed, moving = (torch.stack(side, 1).flatten(0, 1) for side in zip(*pairs, strict=True))
     steps = torch.stack(estimate_flow(fixed, moving), 1).unflatten(0, (batch, count - 1))
     flows: dict[int, Tensor] = {}
     for index, before, step in zip(outer, inner, steps.unbind(1), strict=True):
         if before != reference:
             step = flows[before] + warp(step.flatten(0, 1), flows[before].flatten(0, 1)).view_as(step)
+        if camera_flow is not None:
+            step[:, 1] = from_knots(camera_flow[:, index], small.shape[3:]) / factor
         flows[index] = step
     return Alignment(factor, small, dict(sorted(flows.items())))

@@ -50,7 +50,9 @@ def _best(fixed: Tensor, moving: Tensor, flows: Tensor, penalty: Tensor | float 
 
 def _search(fixed: Tensor, moving: Tensor, flow: Tensor, reach: int) -> Tensor:
     """Try all whole-pixel steps up to `reach`, with a slight preference for short ones."""
-    steps = fixed.new_tensor([(x, y) for x in range(-reach, reach + 1) for y in range(-reach, reach + 1)])[..., None, None]
+    steps = fixed.new_tensor([(x, y) for x in range(-reach, reach + 1) for y in range(-reach, reach + 1)])[
+        ..., None, None
+    ]
     return _best(fixed, moving, flow[:, None] + steps, 5e-4 * steps.norm(dim=1))
 
 
@@ -112,7 +114,7 @@ def _refine_camera(fixed: Tensor, moving: Tensor, flow: Tensor) -> Tensor:
     terms, difference = _equations(fixed, moving, flow)
     error, texture = box_mean(torch.cat([difference.square(), terms[:, :1] + terms[:, 2:3]], 1), _WINDOW).split(1, 1)
     terms *= 1 / ((1 + error / _NOISE**2) * (1 + error / (0.3 * texture + 1e-5)).square())
-    cells = [F.adaptive_avg_pool2d(terms, [max(1, side // 12) for side in flow.shape[2:]])]
+    cells = [F.adaptive_avg_pool2d(terms, (max(1, flow.shape[2] // 12), max(1, flow.shape[3] // 12)))]
     while max(cells[-1].shape[2:]) > 2:
         cells.append(_shrink(cells[-1]))
     terms = cells.pop()

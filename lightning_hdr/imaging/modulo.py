@@ -3,7 +3,6 @@
 Images are (B, C, H, W) float32 in sensor counts, which is exact up to 2 ** 24.
 """
 
-import torch
 from torch import Tensor
 
 from lightning_hdr.errors import require

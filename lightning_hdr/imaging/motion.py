@@ -3,43 +3,41 @@
 import torch
 from kornia.geometry import angle_to_rotation_matrix
 from torch import Tensor
-from torch.nn import functional as F
 
 from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.precision import exact
-from lightning_hdr.imaging.warp import pixel_grid, sample_at
+from lightning_hdr.imaging.warp import from_knots, pixel_grid, warp
 
 _KNOT_SPACING = 48  # Pixels between the control points of a bend.
 
 
-def _smooth(knots: Tensor, size: torch.Size) -> Tensor:
-    return F.interpolate(knots, size, mode="bilinear", align_corners=True)
-
-
-def _places(size: torch.Size, centre: Tensor, shift: Tensor, degrees: Tensor, bend: Tensor, draws: Draws) -> Tensor:
-    """Return (B, 2, H, W) source positions for a random shift, turn about (B, 2) `centre` and bend of (B,) spreads."""
+def _shifts(size: torch.Size, centre: Tensor, shift: Tensor, degrees: Tensor, bend: Tensor, draws: Draws) -> Tensor:
+    """Return (B, 2, h, w) knots of a flow: a random shift, turn about (B, 2) `centre` and bend of (B,) spreads."""
     rows, columns = (2 + side // _KNOT_SPACING for side in size)
-    knots = draws.normal(2, rows, columns)
-    spacing = knots.new_tensor([(size[1] - 1) / (columns - 1), (size[0] - 1) / (rows - 1)])[:, None, None]
-    centre = centre[..., None, None]
-    random = draws.normal(3)
-    turned = torch.einsum("bij,bjhw->bihw", angle_to_rotation_matrix(degrees * random[:, 0]), pixel_grid(knots) * spacing - centre)
-    return _smooth(turned + centre + (shift[:, None] * random[:, 1:])[..., None, None] + bend.view(-1, 1, 1, 1) * knots, size)
+    knots, random = draws.normal(2, rows, columns), draws.normal(3)
+    spacing = knots.new_tensor([(size[1] - 1) / (columns - 1), (size[0] - 1) / (rows - 1)])
+    offsets = pixel_grid(knots) * spacing[:, None, None] - centre[..., None, None]
+    turned = torch.einsum("bij,bjhw->bihw", angle_to_rotation_matrix(degrees * random[:, 0]), offsets)
+    return turned - offsets + (shift[:, None] * random[:, 1:])[..., None, None] + bend.view(-1, 1, 1, 1) * knots
 
 
 def _cover(like: Tensor, centre: Tensor, radii: Tensor, draws: Draws) -> Tensor:
     """Return the (B, 1, H, W) opacity of a ragged ellipse with a soft or sharp edge."""
-    reach = ((pixel_grid(like) - centre[..., None, None]) / radii[..., None, None]).square_().sum(1, keepdim=True).sqrt_()
+    reach = (
+        ((pixel_grid(like) - centre[..., None, None]) / radii[..., None, None]).square_().sum(1, keepdim=True).sqrt_()
+    )
     knots = draws.normal(1, *(2 + side // 24 for side in like.shape[2:])) * draws.uniform(0.05, 0.4, 1, 1, 1)
     sharpness = radii.mean(1).view(-1, 1, 1, 1) / draws.log_uniform(1, 4, 1, 1, 1)
-    return _smooth(knots + 1, like.shape[2:]).sub_(reach).mul_(sharpness).clamp_(0, 1)
+    return from_knots(knots + 1, like.shape[2:]).sub_(reach).mul_(sharpness).clamp_(0, 1)
 
 
 @exact
 def moving_scene(
     background: Tensor, textures: Tensor, frames: int, reference: int, shake: Tensor, speed: Tensor, draws: Draws
-) -> Tensor:
-    """Return (B, frames, 3, H, W) radiance in [0, 1]; the reference instant is not resampled.
+) -> tuple[Tensor, Tensor]:
+    """Return (B, frames, 3, H, W) radiance in [0, 1], and the camera's flow as `BracketSample` holds it.
+
+    The reference instant is not resampled.
 
     Args:
         background: (B, 3, H, W) radiance in [0, 1].
@@ -59,15 +57,19 @@ def moving_scene(
         cover *= (spread > 0).view(-1, 1, 1, 1)
         layers.append((torch.cat([texture * cover, cover], 1), centre, spread))
     scene = background.new_empty(len(background), frames, 3, *size)
+    middle = extent.expand(len(scene), 2) / 2
+    camera = [
+        _shifts(size, middle, shake, shake / 15, shake / 15, draws) * (index != reference) for index in range(frames)
+    ]
     for index, instant in enumerate(scene.unbind(1)):
-        if index == reference:
-            instant.copy_(background)
-        else:
-            places = _places(size, extent.expand(len(scene), 2) / 2, shake, shake / 15, shake / 15, draws)
-            instant.copy_(sample_at(background, places, "bicubic", "reflection"))
+        instant.copy_(
+            background
+            if index == reference
+            else warp(background, from_knots(camera[index], size), "bicubic", "reflection")
+        )
         for layer, centre, spread in layers:
             if index != reference:
-                places = _places(size, centre, spread, (spread / 3).clamp_max(6), (spread / 6).clamp_max(3), draws)
-                layer = sample_at(layer, places)
+                knots = _shifts(size, centre, spread, (spread / 3).clamp_max(6), (spread / 6).clamp_max(3), draws)
+                layer = warp(layer, from_knots(knots, size))
             instant.addcmul_(instant, layer[:, 3:], value=-1).add_(layer[:, :3])
-    return scene.clamp_(0, 1)
+    return scene.clamp_(0, 1), -torch.stack(camera, 1)  # The inverse of so smooth a flow is its negative.

@@ -4,9 +4,11 @@ Values are coded, in [0, 1]. Matching quantiles, not pixels, makes the measureme
 (Grossberg and Nayar, "Determining the camera response from images: what is knowable?", 2003).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from lightning_hdr.imaging.tone import GAMMA
@@ -16,8 +18,9 @@ _KNOTS = np.sin(np.linspace(0, np.pi / 2, 41)[1:]) ** 2
 
 
 class Blocks(NamedTuple):
-    """Coded mean, least and greatest value of small blocks spread over a frame, each (blocks * channels,)."""
+    """Small blocks spread over a frame: (samples, n) linear values, and (n,) coded mean, least and greatest value."""
 
+    linear: np.ndarray
     mean: np.ndarray
     low: np.ndarray
     high: np.ndarray
@@ -27,13 +30,32 @@ class Blocks(NamedTuple):
         return float(self.mean.mean())
 
 
+def overlapping(frames: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Return views of (H, W, 3) frames that show the same part of the scene, up to a shift of the camera."""
+    size = np.array(frames[0].shape[:2])
+    if size.min() < 8 * _BLOCK:
+        return list(frames)
+    stride = 1 + size.max() // 600
+    greys = [frame[::stride, ::stride, 1].astype(np.float32) for frame in frames]
+    order = sorted(range(len(frames)), key=lambda index: greys[index].mean())
+    window = cv2.createHanningWindow(greys[0].shape[::-1], cv2.CV_32F)
+    starts = np.zeros((len(frames), 2))
+    for dark, bright in pairwise(order):
+        shift, peak = cv2.phaseCorrelate(*((greys[index] - greys[index].mean()) * window for index in (dark, bright)))
+        shift = stride * np.array(shift[::-1])
+        starts[bright] = starts[dark] + (shift if peak > 0.05 and (np.abs(shift) < 0.1 * size).all() else 0)
+    starts = (starts - starts.min(0)).round().astype(int)
+    height, width = size - starts.max(0)
+    return [frame[top : top + height, left : left + width] for frame, (top, left) in zip(frames, starts, strict=True)]
+
+
 def sample_blocks(frame: np.ndarray, white: float, gamma: float = GAMMA) -> Blocks:
     """Summarise an (H, W, C) frame of this `gamma`, recoded to 2.2. The means average out its noise."""
     side = _BLOCK if min(frame.shape[:2]) >= 8 * _BLOCK else 1
     stride = max(side, int((frame.shape[0] * frame.shape[1] / _BLOCKS) ** 0.5))
     windows = np.lib.stride_tricks.sliding_window_view(frame, (side, side), (0, 1))[::stride, ::stride]
     linear = (np.ascontiguousarray(windows.reshape(-1, side * side).T, np.float32) / np.float32(white)) ** gamma
-    return Blocks(*(values ** (1 / GAMMA) for values in (linear.mean(0), linear.min(0), linear.max(0))))
+    return Blocks(linear, *(values ** (1 / GAMMA) for values in (linear.mean(0), linear.min(0), linear.max(0))))
 
 
 def matching_levels(darker: Blocks, brighter: Blocks) -> np.ndarray:
@@ -53,6 +75,18 @@ def matching_levels(darker: Blocks, brighter: Blocks) -> np.ndarray:
     picks = np.unique(levels[1].searchsorted(np.sin(np.linspace(0, np.pi / 2, 120))))
     levels = levels[:, picks[picks < levels.shape[1] - 2]]
     return levels[:, (levels.min(0) > 0.02) & (levels.max(0) < 0.994)]
+
+
+def gamma_misses(darker: Blocks, brighter: Blocks, step: float) -> np.ndarray:
+    """Return by how many stops gamma 2.2 misses the step in each of four bands of brightness; it may be empty.
+
+    Both frames are clipped alike and treated alike, so misaligned texture does not bias this as it does the levels.
+    """
+    predicted, seen = np.minimum(darker.linear * 2.0**step, 1).mean(0), brighter.linear.mean(0)
+    level = np.sqrt(predicted * seen) ** (1 / GAMMA)
+    usable = (level > max(0.2, 0.1 * 2 ** (step / GAMMA))) & (level < 0.92)
+    ratios, bands = np.log2(seen[usable] / predicted[usable]), np.digitize(level[usable], [0.4, 0.6, 0.75])
+    return np.array([abs(np.median(ratios[bands == band])) for band in range(4) if np.sum(bands == band) >= 30])
 
 
 def decode_gamma(codes: np.ndarray) -> np.ndarray:
@@ -95,7 +129,10 @@ def recover_response(levels: list[np.ndarray], steps: list[float], codes: np.nda
     # The unknowns are the curve's slopes between knots on log-log axes: its local gamma.
     gaps = np.diff(np.log2(_KNOTS))
     integral = -np.triu(np.ones((len(_KNOTS), len(gaps)))) * gaps
-    rows, wanted = [0.3 * np.diff(np.eye(len(gaps)), axis=0), 0.01 * np.eye(len(gaps))], [np.zeros(len(gaps) - 1), np.full(len(gaps), 0.01 * GAMMA)]
+    rows, wanted = (
+        [0.3 * np.diff(np.eye(len(gaps)), axis=0), 0.01 * np.eye(len(gaps))],
+        [np.zeros(len(gaps) - 1), np.full(len(gaps), 0.01 * GAMMA)],
+    )
     for (dark, bright), step in zip(levels, steps, strict=True):
         weight = np.minimum(1, dark / 0.2)
         rows.append(weight[:, None] * (_interpolation(bright) - _interpolation(dark)) @ integral)

@@ -30,3 +30,8 @@ def resize_flow(flow: Tensor, size: tuple[int, ...]) -> Tensor:
     """Return the same motion on an image of another (height, width)."""
     scale = flow.new_tensor([size[1] / flow.shape[3], size[0] / flow.shape[2]])
     return F.interpolate(flow * scale[:, None, None], size, mode="bilinear")
+
+
+def from_knots(knots: Tensor, size: tuple[int, ...]) -> Tensor:
+    """Spread (B, C, h, w) values at control points, from corner to corner, over an image of (height, width)."""
+    return F.interpolate(knots, size, mode="bilinear", align_corners=True)

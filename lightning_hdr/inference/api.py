@@ -48,7 +48,11 @@ def _like(given: Any, estimate: Estimate, with_maps: bool) -> Any:
             return image.to(given.device)
         return (image.permute(1, 2, 0) if image.ndim == 3 else image).contiguous().cpu().numpy()
 
-    return (convert(hdr), {name: convert(values[0]) for name, values in estimate.maps.items()}) if with_maps else convert(hdr)
+    return (
+        (convert(hdr), {name: convert(values[0]) for name, values in estimate.maps.items()})
+        if with_maps
+        else convert(hdr)
+    )
 
 
 def _device(given: Any, device: str | torch.device | None) -> str | torch.device | None:
@@ -87,7 +91,9 @@ def unwrap(
     else:
         sample = read_modulo(Path(image), bits, sensor_bits)
     estimate = run(sample)
-    return _like(image, estimate._replace(hdr=spike_counts(estimate.hdr, threshold)) if threshold else estimate, with_maps)
+    return _like(
+        image, estimate._replace(hdr=spike_counts(estimate.hdr, threshold)) if threshold else estimate, with_maps
+    )
 
 
 def merge(
@@ -122,7 +128,9 @@ def merge(
     run = load_method("merge", method, _device(given[0], device), precision)
     if all(isinstance(each, str | os.PathLike) for each in given):
         paths = [Path(each) for each in given]
-        bracket = read_bracket(scene_files(paths[0]) if len(paths) == 1 and not paths[0].is_file() else frame_files(paths), ev)
+        bracket = read_bracket(
+            scene_files(paths[0]) if len(paths) == 1 and not paths[0].is_file() else frame_files(paths), ev
+        )
     else:
         bracket = bracket_of([_array(each) for each in given], [f"frame {index}" for index in range(len(given))], ev)
     calibration = calibration_of(bracket, response)

@@ -83,13 +83,20 @@ def calibration_of(bracket: Bracket, response: Response = "auto") -> Calibration
     if response not in get_args(Response):
         raise unknown("response", response, get_args(Response))
     with naming(f"exposures from {bracket.source}"):
-        return calibrate(bracket.frames, bracket.names, bracket.readings, "linear" if bracket.linear and response == "auto" else response)
+        return calibrate(
+            bracket.frames,
+            bracket.names,
+            bracket.readings,
+            "linear" if bracket.linear and response == "auto" else response,
+        )
 
 
 def to_sample(bracket: Bracket, calibration: Calibration, reference: int | None = None) -> BracketSample:
     """Return the frames darkest first and recoded to gamma 2.2; `reference` counts in the given order."""
     order, count = calibration.order, len(bracket.frames)
-    require(reference is None or 0 <= reference < count, f"the reference must be from 0 to {count - 1}, not {reference}")
+    require(
+        reference is None or 0 <= reference < count, f"the reference must be from 0 to {count - 1}, not {reference}"
+    )
     codes = np.linspace(0, 1, 2**16)
     if calibration.response == "recover":
         codes = recover_response(calibration.levels, list(np.diff(calibration.stops)), codes)
@@ -100,6 +107,10 @@ def to_sample(bracket: Bracket, calibration: Calibration, reference: int | None 
             if calibration.response == "gamma":
                 np.divide(channel, np.float32(white_level(frame)), out=plane).clip(max=1, out=plane)
             else:
-                table.take(np.rint(channel * np.float32(65535 / white_level(frame))).astype(np.int32), out=plane, mode="clip")
+                table.take(
+                    np.rint(channel * np.float32(65535 / white_level(frame))).astype(np.int32), out=plane, mode="clip"
+                )
     exposures = 2 ** torch.tensor([calibration.stops], dtype=torch.float32)
-    return BracketSample(torch.from_numpy(frames)[None], exposures, count // 2 if reference is None else order.index(reference))
+    return BracketSample(
+        torch.from_numpy(frames)[None], exposures, count // 2 if reference is None else order.index(reference)
+    )

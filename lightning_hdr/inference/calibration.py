@@ -7,7 +7,15 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from lightning_hdr.errors import InputError, require
-from lightning_hdr.imaging.response import Blocks, apparent_stops, decode_srgb, matching_levels, sample_blocks
+from lightning_hdr.imaging.response import (
+    Blocks,
+    apparent_stops,
+    decode_srgb,
+    gamma_misses,
+    matching_levels,
+    overlapping,
+    sample_blocks,
+)
 from lightning_hdr.imaging.tone import GAMMA
 
 Response: TypeAlias = Literal["auto", "gamma", "srgb", "linear", "recover"]
@@ -38,6 +46,7 @@ class _Pair(NamedTuple):
     step: float
     seen: np.ndarray
     levels: np.ndarray
+    misses: np.ndarray
 
 
 def white_level(frame: np.ndarray) -> float:
@@ -47,10 +56,17 @@ def white_level(frame: np.ndarray) -> float:
 
 def _misfit(pairs: list[_Pair], low: float, high: float, slack: float) -> str | None:
     """Describe the first pair that no gamma from `low` to `high` explains."""
-    for claim, step, seen, _ in pairs:
+    for claim, step, seen, *_ in pairs:
         if not step * GAMMA / high - slack <= np.median(seen) <= step * GAMMA / low + slack:
             return f"{claim}, but looks {np.median(seen):.1f} stops above it"
     return None
+
+
+def _fits_gamma(pair: _Pair) -> bool:
+    """Accept either measure: misaligned texture misleads the levels, and moving objects the bands."""
+    tolerance, errors = 0.1 + 0.05 * pair.step, pair.seen - pair.step
+    by_levels = abs(np.median(errors)) < tolerance and np.quantile(np.abs(errors), 0.8) < 1.5 * tolerance
+    return bool(by_levels or (len(pair.misses) > 1 and pair.misses.max() < tolerance))
 
 
 def _detect(pairs: list[_Pair]) -> Response:
@@ -59,8 +75,7 @@ def _detect(pairs: list[_Pair]) -> Response:
     srgb_error = sum(np.abs(apparent_stops(pair.levels, decode_srgb) - pair.step).mean() for pair in pairs)
     if srgb_error < min(0.5 * gamma_error, 0.05 * len(pairs)):
         return "srgb"
-    level = not _misfit(pairs, 0.95 * GAMMA, 1.05 * GAMMA, 0.1)
-    if level and all(np.quantile(np.abs(pair.seen - pair.step), 0.8) < 0.15 + 0.1 * pair.step for pair in pairs):
+    if all(map(_fits_gamma, pairs)):
         return "gamma"
     if any(np.ptp(np.quantile(pair.seen, [0.2, 0.8])) > 0.05 + 0.06 * abs(np.median(pair.seen)) for pair in pairs):
         return "recover"
@@ -84,7 +99,7 @@ def _judge(blocks: list[Blocks], names: Sequence[str], stops: Sequence[float], r
         require(step < _SLACK or not darker, f"{claim}, but is the darker one")
         levels.append(matching_levels(blocks[dark], blocks[bright]))
         if len(seen := apparent_stops(levels[-1])):
-            pairs.append(_Pair(claim, step, seen, levels[-1]))
+            pairs.append(_Pair(claim, step, seen, levels[-1], gamma_misses(blocks[dark], blocks[bright], step)))
     gamma, response = GAMMA, _detect(pairs) if response == "auto" else response
     if response == "recover":
         implied = [pair.step * GAMMA / np.median(pair.seen) for pair in pairs if np.median(pair.seen) > _SLACK]
@@ -116,7 +131,7 @@ def calibrate(
         response: How the frames are coded; `auto` decides from the pixels.
     """
     linear = response == "linear"
-    blocks = [sample_blocks(frame, white_level(frame), 1.0 if linear else GAMMA) for frame in frames]
+    blocks = [sample_blocks(frame, white_level(frame), 1.0 if linear else GAMMA) for frame in overlapping(frames)]
     fitting, errors = [], []
     for stops in readings or [_estimate(blocks, names)]:
         try:

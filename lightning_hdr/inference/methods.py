@@ -3,11 +3,11 @@
 import importlib
 from functools import cache
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import torch
 
-from lightning_hdr.contracts import Estimate, Method, Sample
+from lightning_hdr.contracts import Estimate, Method
 from lightning_hdr.errors import InputError, require, unknown
 from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.inference.catalogue import DEFAULTS, METHODS, weights_path
@@ -56,7 +56,7 @@ def load_method(
     require(own_task == task, f"{name}: is a method for '{own_task}', not for '{task}'")
     dtype = fast_dtype(place) if precision == "auto" else torch.float32
 
-    def run(sample: Sample) -> Estimate:
+    def run(sample: Any) -> Estimate:
         try:
             moved = sample._make(field.to(place) if isinstance(field, torch.Tensor) else field for field in sample)
             with torch.no_grad(), torch.autocast(place.type, dtype, enabled=dtype != torch.float32):

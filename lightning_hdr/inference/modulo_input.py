@@ -26,7 +26,10 @@ def modulo_sample(image: np.ndarray, bits: int, sensor_bits: int) -> ModuloSampl
         f"{period - 1}: check the sensor bits, and that the image was not scaled when it was saved",
     )
     whole = image.dtype.kind != "f" or np.array_equal(image, image.round())
-    require(whole, f"its values are not whole sensor counts; if they were scaled to 0..1, multiply by {period - 1} and round")
+    require(
+        whole,
+        f"its values are not whole sensor counts; if they were scaled to 0..1, multiply by {period - 1} and round",
+    )
     modulo = torch.from_numpy(np.array(image.transpose(2, 0, 1), np.float32, order="C"))[None]
     return ModuloSample(modulo, period, torch.full((1, 1, 1, 1), float(peak)))
 

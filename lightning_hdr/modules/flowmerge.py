@@ -10,12 +10,15 @@ from lightning_hdr.imaging.tone import inverse_mu_law, mu_law
 from lightning_hdr.modules.attendense import MaskWeightedModule
 from lightning_hdr.networks.flowmerge import FlowMerge
 
+_FLOOR = 4e-6  # A mean squared error of 54 dB, below which gains count for little.
+_NOISE_WEIGHT = 0.003  # Matches the slope of a square root at 44 dB.
+
 
 class FlowMergeModule(MaskWeightedModule):
-    """Each crop's root mean square error, after the mu-law and on linear values.
+    """Each crop's squared errors, after the mu-law and on linear values.
 
-    The root keeps noisy crops from drowning clean ones, as a mean of PSNRs does. Clipped and
-    unclipped samples get a root each, or the large errors of hidden highlights would drown the rest.
+    The unclipped samples' mean goes through a logarithm, as in PSNR, or noisy crops would teach the
+    network to blur clean ones. The clipped samples' mean and the linear one go through a square root.
 
     Args:
         network: The network to train.
@@ -38,5 +41,7 @@ class FlowMergeModule(MaskWeightedModule):
             "clipped": squares * clipped,
             "linear": (inverse_mu_law(merged) - target).square(),
         }
-        parts = {name: (self.weighted(error, sample).mean((1, 2, 3)) + 3e-6).sqrt().mean() for name, error in errors.items()}
-        return {"loss": parts["unclipped"] + parts["clipped"] + self.linear_weight * parts["linear"], **parts}
+        means = {name: self.weighted(error, sample).mean((1, 2, 3)) + _FLOOR for name, error in errors.items()}
+        parts = {name: mean.sqrt().mean() for name, mean in means.items()}
+        noise = _NOISE_WEIGHT * (means["unclipped"] / _FLOOR).log().mean()
+        return {"loss": noise + parts["clipped"] + self.linear_weight * parts["linear"], **parts}

@@ -40,7 +40,8 @@ class JumpNetModule(UnwrapModule):
 
     def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
         """Return the loss and each pass's parts, in nats per sample. The solver passes no gradient."""
-        labels, guess, parts, total = class_labels(sample), None, {}, []
+        labels, guess, total = class_labels(sample), None, []
+        parts: dict[str, Tensor] = {}
         for number in range(1, self.network.passes + 1):
             logits = self.network(sample.modulo, sample.period, sample.peak, guess)
             errors = F.cross_entropy(logits.contiguous().float(), labels.expand_as(logits[:, 0]), reduction="none")

@@ -22,6 +22,8 @@ class UnModNetModule(UnwrapModule):
         stage: `joint` trains both parts, the predictor on the separator's edges. The two stages of the authors'
             release are `edges` (the separator alone) and then `masks` (the predictor alone, on true edges).
         level_bias: 1 draws all levels equally often; higher values prefer the first, which hold most samples.
+        own_masks_from: Share of the steps after which each step also trains on the image that the network's own
+            mask gives. That is not in the paper; without it, a small network builds on its mistakes.
     """
 
     network: UnModNet
@@ -32,6 +34,7 @@ class UnModNetModule(UnwrapModule):
         alpha: float = 1.0,
         stage: Literal["joint", "edges", "masks"] = "joint",
         level_bias: float = 1.0,
+        own_masks_from: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(network, **kwargs)
@@ -39,6 +42,8 @@ class UnModNetModule(UnwrapModule):
         self.alpha = alpha
         self.stage = stage
         self.level_bias = level_bias
+        self.own_masks_from = own_masks_from
+        self._on_own_masks = False
         # DDP would wait for the gradients of the part that a stage does not run.
         network.predictor.requires_grad_(stage != "edges")
         if network.separator:
@@ -51,20 +56,32 @@ class UnModNetModule(UnwrapModule):
         chance = sample.modulo.long().sum((1, 2, 3), keepdim=True) * 40503 % 65521 / 65521
         return (chance**self.level_bias * (last + 1)).floor()
 
-    def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
-        """Return the loss and its parts, in nats per sample."""
-        network = self.network
-        counts = rollovers(target_of(sample), sample.period)
-        level = self._levels(counts, sample)
-        image = network.prepare(updated_modulo(sample.modulo, counts, level, sample.period))
-        remaining = network.prepare((counts - level).clamp_min(0))
+    def _pass(self, image: Tensor, remaining: Tensor) -> tuple[dict[str, Tensor], Tensor | None]:
+        """Return the losses on prepared counts that lack `remaining` periods, and the predicted mask, if any."""
+        network, parts = self.network, {}
         edges = modulo_edges(remaining) if network.separator else network.edges(image)
-        parts = {}
         if network.separator and self.stage != "masks":
             logits = network.separator(image)
             parts["edges"] = cross_entropy(logits, edges)
             edges = (logits > 0).float()
-        if self.stage != "edges":
-            parts["mask"] = cross_entropy(network.predictor(image, edges)[0], rollover_mask(remaining, 1))
+        if self.stage == "edges":
+            return parts, None
+        logits = network.predictor(image, edges)[0]
+        return parts | {"mask": cross_entropy(logits, rollover_mask(remaining, 1))}, (logits > 0).float()
+
+    def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
+        """Return the loss and its parts, in nats per sample."""
+        counts = rollovers(target_of(sample), sample.period)
+        level = self._levels(counts, sample)
+        image = self.network.prepare(updated_modulo(sample.modulo, counts, level, sample.period))
+        remaining = self.network.prepare((counts - level).clamp_min(0))
+        parts, mask = self._pass(image, remaining)
+        if mask is not None and self._on_own_masks:
+            again = self._pass(image + sample.period * mask, remaining - mask)[0]
+            parts = {name: (loss + again[name]) / 2 for name, loss in parts.items()}
         weighted = [loss * (self.alpha if name == "edges" else 1) for name, loss in parts.items()]
         return {"loss": torch.stack(weighted).sum(), **parts}
+
+    def on_train_batch_start(self, *_: Any, **__: Any) -> None:
+        """Turn the second pass on when its time has come."""
+        self._on_own_masks = self.global_step >= self.own_masks_from * self.trainer.max_steps

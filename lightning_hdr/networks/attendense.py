@@ -51,9 +51,12 @@ class AttenDense(Network):
         require(width > 0 and frames >= 2, "AttenDense needs a positive width and two frames or more")
         self.residual = residual
         self.encoders = nn.ModuleList(
-            nn.ModuleList([_down(6, width), _down(width, 2 * width), _down(2 * width, 4 * width)]) for _ in range(frames)
+            nn.ModuleList([_down(6, width), _down(width, 2 * width), _down(2 * width, 4 * width)])
+            for _ in range(frames)
         )
-        self.merger = nn.Sequential(_down(4 * width * frames, 4 * width), *(DenseBlock(4 * width, 2 * width) for _ in range(3)))
+        self.merger = nn.Sequential(
+            _down(4 * width * frames, 4 * width), *(DenseBlock(4 * width, 2 * width) for _ in range(3))
+        )
         self.decoder = nn.ModuleList(
             [
                 _up(4 * width, 4 * width),
@@ -66,7 +69,7 @@ class AttenDense(Network):
         if residual:
             nn.init.zeros_(self.output.weight)
             nn.init.zeros_(self.output.bias)  # type: ignore[arg-type]
-        self.to(memory_format=torch.channels_last)
+        self.use_channels_last()
 
     def forward(self, frames: Tensor, exposures: Tensor) -> Tensor:
         """Return the (B, 3, H, W) mu-law of the merged image, not yet clipped to [0, 1]."""
@@ -75,7 +78,7 @@ class AttenDense(Network):
         levels: list[list[Tensor]] = [[], [], []]
         for encoder, inputs in zip(self.encoders, torch.cat([frames, radiance], 2).unbind(1), strict=True):
             features = pad_to_multiple(inputs, 16).contiguous(memory_format=torch.channels_last)
-            for level, block in zip(levels, encoder, strict=True):  # type: ignore[arg-type]
+            for level, block in zip(levels, encoder, strict=True):  # type: ignore[call-overload]
                 features = block(features)
                 level.append(features)
         features = self.decoder[0](self.merger(torch.cat(levels[-1], 1)))

@@ -39,6 +39,10 @@ class Network(nn.Module):
         """Map the task's sample, of any size, to an HDR image of that size."""
         raise NotImplementedError
 
+    def use_channels_last(self) -> None:
+        """Store the kernels in the layout that convolutions run fastest in."""
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
     def spec(self) -> dict[str, Any]:
         """Return the class path and arguments that rebuild this network."""
         return {"class_path": f"{type(self).__module__}.{type(self).__qualname__}", "init_args": self.settings}

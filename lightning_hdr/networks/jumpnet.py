@@ -55,7 +55,9 @@ def solve(sample: ModuloSample, scores: Tensor) -> tuple[Tensor, Tensor]:
     with ThreadPoolExecutor(torch.get_num_threads() + 1) as pool:
         list(pool.map(solve_plane, np.ndindex(modulo.shape[:2])))
     device = sample.modulo.device
-    return sample.modulo.add(torch.from_numpy(counts).to(device), alpha=sample.period), torch.from_numpy(leads).to(device)
+    return sample.modulo.add(torch.from_numpy(counts).to(device), alpha=sample.period), torch.from_numpy(leads).to(
+        device
+    )
 
 
 class JumpNet(Network):
@@ -80,7 +82,7 @@ class JumpNet(Network):
         classes = torch.arange(CLASSES)
         jumps, counts = -2.5 * (classes - 3).abs(), -0.7 * classes  # The prior: few jumps and low counts.
         output.bias = nn.Parameter(torch.stack([jumps, jumps, counts], 1).repeat_interleave(3))
-        self.to(memory_format=torch.channels_last)
+        self.use_channels_last()
 
     def forward(self, modulo: Tensor, period: int, peak: Tensor, guess: Tensor | None = None) -> Tensor:
         """Return logits (B, 7 classes, 3 kinds, 3 channels, H, W), as `solvers.regions` defines them.
@@ -97,7 +99,9 @@ class JumpNet(Network):
         return logits[..., : modulo.shape[2], : modulo.shape[3]].unflatten(1, (CLASSES, 3, 3))
 
     def _scores(self, sample: ModuloSample, guess: Tensor | None, window: Window) -> Tensor:
-        logits = self(sample.modulo[..., *window], sample.period, sample.peak, None if guess is None else guess[..., *window])
+        logits = self(
+            sample.modulo[..., *window], sample.period, sample.peak, None if guess is None else guess[..., *window]
+        )
         return to_scores(logits, sample.modulo.shape[1])
 
     def estimate(self, sample: ModuloSample) -> Estimate:

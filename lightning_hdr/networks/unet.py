@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 
 def convolution(inputs: int, outputs: int, size: int, stride: int = 1, gain: float = 2**0.5) -> nn.Conv2d:
@@ -28,6 +27,17 @@ class Residual(nn.Module):
         return self.second(self.first(features).relu_()).add_(features)
 
 
+def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
+    """Add each coarse pixel to its four fine ones.
+
+    `interpolate` would cost a pass more, and `torch.compile` loses its gradient here on a CPU (torch 2.13).
+    """
+    batch, channels, height, width = coarse.shape
+    squares = fine.permute(0, 2, 3, 1).reshape(batch, height, 2, width, 2, channels)
+    total = squares + coarse.permute(0, 2, 3, 1)[:, :, None, :, None]
+    return total.reshape(batch, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
+
+
 class UNet(nn.Module):
     """One level per width, each half the size of the last.
 
@@ -39,7 +49,9 @@ class UNet(nn.Module):
         super().__init__()
         steps = list(pairwise(widths))
         self.multiple = 2 ** len(steps)
-        self.down = nn.ModuleList(nn.Sequential(convolution(fine, coarse, 2, 2, gain=1), Residual(coarse)) for fine, coarse in steps)
+        self.down = nn.ModuleList(
+            nn.Sequential(convolution(fine, coarse, 2, 2, gain=1), Residual(coarse)) for fine, coarse in steps
+        )
         self.mix = nn.ModuleList(convolution(width, width, 3, gain=0.7) for width in widths[1:-1])
         self.up = nn.ModuleList(convolution(coarse, fine, 1, gain=0.5) for fine, coarse in steps)
 
@@ -50,7 +62,7 @@ class UNet(nn.Module):
             skips.append(features)
             features = down(features)
         for level in reversed(range(len(skips))):
-            features = F.interpolate(self.up[level](features), scale_factor=2.0).add_(skips[level])
+            features = _add_doubled(skips[level], self.up[level](features))
             if level:
                 features = features + self.mix[level - 1](features).relu_()
         return features

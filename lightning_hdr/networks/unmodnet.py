@@ -23,9 +23,7 @@ from lightning_hdr.networks.unmodnet_blocks import (
 _MASKS_SHOWN = 4
 
 
-def unwrap_iteratively(
-    sample: ModuloSample, next_mask: Callable[[Tensor], Tensor], nested: bool = True
-) -> Tensor:
+def unwrap_iteratively(sample: ModuloSample, next_mask: Callable[[Tensor], Tensor], nested: bool = True) -> Tensor:
     """Add one period wherever the next mask is set, until a mask is empty or the bit depth is used up.
 
     Args:
@@ -151,7 +149,7 @@ class UnModNet(Network):
         self.nested = nested
         self.separator = EdgeSeparator(channels, width, cell, dropout) if edge_separator else None
         self.predictor = MaskPredictor(channels, width, cell, dropout)
-        self.to(memory_format=torch.channels_last)
+        self.use_channels_last()
 
     def prepare(self, image: Tensor) -> Tensor:
         """Give (B, C, H, W) the network's channels, and sides that all levels can halve."""

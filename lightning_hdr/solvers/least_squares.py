@@ -17,7 +17,7 @@ def least_squares(sample: ModuloSample) -> Estimate:
     slopes = {dim: wrapped_differences(modulo, period, dim) for dim in (-1, -2)}
     divergence = torch.stack([slope - slope.roll(1, dim) for dim, slope in slopes.items()]).sum(0)
     rows, columns = (2 * np.cos(np.pi * np.arange(side) / side) - 2 for side in modulo.shape[2:])
-    eigenvalues = np.float32(rows[:, None] + columns)
+    eigenvalues = (rows[:, None] + columns).astype(np.float32)
     eigenvalues[0, 0] = np.inf
     options = {"axes": (2, 3), "workers": torch.get_num_threads()}
     smooth = fft.idctn(fft.dctn(divergence.cpu().numpy(), **options) / eigenvalues, **options)

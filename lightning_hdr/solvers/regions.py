@@ -46,7 +46,9 @@ def _seam(here: int, there: int, period: int) -> int:
 
 
 @_compiled
-def _first_regions(modulo: np.ndarray, scores: np.ndarray, period: int, sure: int, block: int) -> tuple[np.ndarray, np.ndarray, int]:
+def _first_regions(
+    modulo: np.ndarray, scores: np.ndarray, period: int, sure: int, block: int
+) -> tuple[np.ndarray, np.ndarray, int]:
     """Return each sample's region (from 1), its count within that region, and the number of regions."""
     height, width = modulo.shape
     unsure = 99
@@ -92,8 +94,17 @@ def _first_regions(modulo: np.ndarray, scores: np.ndarray, period: int, sure: in
 
 
 @_compiled
-def _jump_links(modulo: np.ndarray, scores: np.ndarray, period: int, region: np.ndarray, count: np.ndarray,
-                ends: np.ndarray, votes: np.ndarray, links: int, cap: float) -> int:
+def _jump_links(
+    modulo: np.ndarray,
+    scores: np.ndarray,
+    period: int,
+    region: np.ndarray,
+    count: np.ndarray,
+    ends: np.ndarray,
+    votes: np.ndarray,
+    links: int,
+    cap: float,
+) -> int:
     """Append a link for each pair of neighbours in two regions; return the number of links."""
     height, width = modulo.shape
     for y in range(height):
@@ -117,8 +128,19 @@ def _jump_links(modulo: np.ndarray, scores: np.ndarray, period: int, region: np.
 
 
 @_compiled
-def _ground_links(modulo: np.ndarray, scores: np.ndarray, period: int, highest: int, region: np.ndarray,
-                  count: np.ndarray, ends: np.ndarray, votes: np.ndarray, weight: float, cap: float, damping: float) -> None:
+def _ground_links(
+    modulo: np.ndarray,
+    scores: np.ndarray,
+    period: int,
+    highest: int,
+    region: np.ndarray,
+    count: np.ndarray,
+    ends: np.ndarray,
+    votes: np.ndarray,
+    weight: float,
+    cap: float,
+    damping: float,
+) -> None:
     """Fill link r - 1 with the evidence for the offset of region r."""
     height, width = modulo.shape
     size = np.zeros(len(ends), np.int32)
@@ -202,7 +224,9 @@ def _combine(ends: np.ndarray, votes: np.ndarray, links: int, parent: np.ndarray
 
 
 @_compiled
-def _join(ends: np.ndarray, votes: np.ndarray, regions: int, needed: float, easing: float) -> tuple[np.ndarray, np.ndarray]:
+def _join(
+    ends: np.ndarray, votes: np.ndarray, regions: int, needed: float, easing: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each region's offset, and the lead of the link that tied its group to the ground."""
     parent, offset = np.arange(regions, dtype=np.int32), np.zeros(regions, np.int32)
     lead, chosen = np.zeros(regions, np.float32), np.zeros(regions, np.int32)
@@ -239,7 +263,20 @@ def _join(ends: np.ndarray, votes: np.ndarray, regions: int, needed: float, easi
     return offset, weakest
 
 
-def solve_counts(modulo: np.ndarray, scores: np.ndarray, period: int, highest: int, sure=24, block=6, cap=40., weight=0.1, ucap=24., damping=0.2, needed=8., easing=0.7) -> tuple[np.ndarray, np.ndarray]:
+def solve_counts(
+    modulo: np.ndarray,
+    scores: np.ndarray,
+    period: int,
+    highest: int,
+    sure=24,
+    block=6,
+    cap=40.0,
+    weight=0.1,
+    ucap=24.0,
+    damping=0.2,
+    needed=8.0,
+    easing=0.7,
+) -> tuple[np.ndarray, np.ndarray]:
     """Return one channel's (H, W) rollover counts in [0, highest], and (H, W) leads in nats.
 
     Args:

@@ -3,7 +3,7 @@
 import torch
 
 from lightning_hdr.contracts import BracketSample, Estimate
-from lightning_hdr.imaging.alignment import align, enlarge, matched_grey
+from lightning_hdr.imaging.alignment import align, enlarge, matched_pair
 from lightning_hdr.imaging.brackets import clipping, linearise, triangle_weights
 from lightning_hdr.imaging.flow import choose_flow
 from lightning_hdr.imaging.warp import warp
@@ -26,8 +26,7 @@ def flow_merge(sample: BracketSample) -> Estimate:
         return Estimate(merged, maps)
     alignment = align(frames, exposures, reference)
     for index in reversed(range(reference)):
-        small = alignment.frames[:, [reference, index]]
-        fixed, moving = matched_grey(small, exposures[:, [reference, index]], exposures[:, [reference] * 2]).unbind(1)
+        fixed, moving = matched_pair(frames, exposures, (reference, index), alignment.factor)
         flow = choose_flow(fixed, moving, *alignment.flows[index].unbind(1))
         flow = enlarge(flow, alignment.factor, merged.shape[2:]) * alignment.factor
         exposure = exposures[:, index]

@@ -98,7 +98,9 @@ class Runner:
         study = optuna.create_study(direction=self.sweep.goal, sampler=self.sweep.sampler(seed=len(self.trials)))
         for trial in self.trials:
             if trial.state == "finished":
-                study.add_trial(optuna.create_trial(params=trial.parameters, distributions=self.sweep.space, value=trial.score))
+                study.add_trial(
+                    optuna.create_trial(params=trial.parameters, distributions=self.sweep.space, value=trial.score)
+                )
         return study.ask(self.sweep.space).params
 
     def _start(self, trial: Trial, device: str | None) -> "subprocess.Popen[bytes]":
@@ -115,7 +117,9 @@ class Runner:
         program = [str(entry)] if entry.with_name("pyproject.toml").is_file() else ["-m", "lightning_hdr"]
         command = [sys.executable, *program, "fit", "--resume" if resumable else "--out", str(folder), *flags]
         with (self.out / f"{trial.name}.log").open("ab") as log:
-            return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+            return subprocess.Popen(
+                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            )
 
     def _finish(self, trial: Trial, process: "subprocess.Popen[bytes]") -> None:
         metrics = self.out / trial.name / "metrics.csv"
@@ -134,4 +138,6 @@ class Runner:
 
     def _save(self) -> None:
         with atomic(self.out / "sweep.json") as partial:
-            partial.write_text(json.dumps({"sweep": self._identity, "trials": list(map(asdict, self.trials))}, indent=2))
+            partial.write_text(
+                json.dumps({"sweep": self._identity, "trials": list(map(asdict, self.trials))}, indent=2)
+            )

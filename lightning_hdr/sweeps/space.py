@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import optuna
 import yaml
@@ -22,7 +22,7 @@ class Sweep(NamedTuple):
 
     method: str
     metric: str
-    goal: str
+    goal: Literal["minimize", "maximize"]
     arguments: list[str]
     space: dict[str, BaseDistribution]
     run_cap: int | None
@@ -41,7 +41,11 @@ class Sweep(NamedTuple):
 
     def sampler(self, seed: int) -> optuna.samplers.BaseSampler:
         """Return the sampler of a random or Bayesian search."""
-        return optuna.samplers.TPESampler(seed=seed, n_startup_trials=5) if self.method == "bayes" else optuna.samplers.RandomSampler(seed)
+        return (
+            optuna.samplers.TPESampler(seed=seed, n_startup_trials=5)
+            if self.method == "bayes"
+            else optuna.samplers.RandomSampler(seed)
+        )
 
 
 def _only(settings: Any, allowed: Iterable[str], where: str) -> dict[str, Any]:
@@ -96,7 +100,9 @@ def _space(parameters: Any) -> dict[str, BaseDistribution]:
 
 def _arguments(command: Any) -> list[str]:
     """Return what the command passes to `fit`, less the W&B logger, which would need an account."""
-    require(isinstance(command, list) and "fit" in command, "`command` must be a list that runs `fit`, and ends in ${args}")
+    require(
+        isinstance(command, list) and "fit" in command, "`command` must be a list that runs `fit`, and ends in ${args}"
+    )
     words = [str(word) for word in command[command.index("fit") + 1 :]]
     require(words[-1:] == ["${args}"], "`command` must end in ${args}; no other way to pass the parameters is honoured")
     kept: list[str] = []
@@ -118,7 +124,10 @@ def read_sweep(path: Path) -> Sweep:
             raise InputError(f"not valid YAML: {error}") from error
         require(settings.get("method") in ("grid", "random", "bayes"), "`method` must be grid, random or bayes")
         metric = _only(settings.get("metric"), ("name", "goal"), "`metric`")
-        require("name" in metric and metric.get("goal", "minimize") in _SCORES, "`metric` needs a name, and a goal of minimize or maximize")
+        require(
+            "name" in metric and metric.get("goal", "minimize") in _SCORES,
+            "`metric` needs a name, and a goal of minimize or maximize",
+        )
         cap = int(_number(settings["run_cap"], "`run_cap`")) if "run_cap" in settings else None
         arguments, space = _arguments(settings.get("command")), _space(settings.get("parameters"))
         sweep = Sweep(settings["method"], str(metric["name"]), metric.get("goal", "minimize"), arguments, space, cap)

@@ -35,7 +35,8 @@ def summarise(sweep: Sweep, trials: list[Trial], out: Path) -> None:
     ranked = sorted(finished, key=lambda trial: trial.score or 0.0, reverse=sweep.goal == "maximize")
     varied = [name for name, each in sweep.space.items() if not each.single()]
     rows = {
-        trial.name: {sweep.metric: trial.state if trial.score is None else trial.score} | {name: trial.parameters[name] for name in varied}
+        trial.name: {sweep.metric: trial.state if trial.score is None else trial.score}
+        | {name: trial.parameters[name] for name in varied}
         for trial in ranked + [trial for trial in trials if trial.state != "finished"]
     }
     write_csv(out / "ranking.csv", "trial", rows)

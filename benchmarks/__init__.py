@@ -1,0 +1,1 @@
+"""Timing scripts; not installed."""
