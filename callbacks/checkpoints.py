@@ -33,6 +33,8 @@ class Checkpoints(Checkpoint):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Replace Lightning's handlers, which save nothing, by one that only sets a flag."""
+        if not trainer.strategy.broadcast(self._path(trainer, "best").exists()):
+            self.best = None  # A score restored from another folder has no checkpoint in this one.
         self._handlers = [signal.signal(number, self._note_signal) for number in _SIGNALS]
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -58,7 +60,12 @@ class Checkpoints(Checkpoint):
         """Save after a validation during training."""
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
-        name, mode = pl_module.monitor  # type: ignore[misc]
+        monitor: Any = pl_module.monitor
+        if monitor is None:
+            self._save(trainer, "best")
+            self._save(trainer, "last")
+            return
+        name, mode = monitor
         score = trainer.callback_metrics[f"val/{name}"].item()
         if self.best is None or (score < self.best if mode == "min" else score > self.best):
             self.best = score

@@ -9,15 +9,16 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule, Trainer
-from lightning.pytorch.utilities import rank_zero_info
+from lightning.pytorch.utilities import rank_zero_only
 from torch.utils.data import DataLoader, Dataset, DistributedSampler, Sampler
 
 from lightning_hdr.contracts import Sample
 from lightning_hdr.errors import naming, require
 
-from .splits import Splits
+from .splits import Splits, scene_id
 
 Scene = TypeVar("Scene")
+_say = rank_zero_only(print)
 
 
 class StepSampler(Sampler[tuple[int, range]]):
@@ -95,7 +96,8 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         self.cache_gb = cache_gb
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
         self._cache: dict[str, Scene] = {}
-        self._trained_on: str | None = None
+        self.seen: set[str] = set()
+        """The `scene_id` of each scene that the weights were trained on; checkpoints carry it."""
 
     def find(self) -> Splits:
         """Return the names of the scenes in each split."""
@@ -123,7 +125,8 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         if stage != "fit":
             return
         require(self.splits.train, f"{self.root}: training needs two scenes or more, one of them for validation")
-        self._trained_on = self.splits.fingerprint
+        _say(f"Scenes: {self.splits}")
+        self.seen |= {scene_id(self.root / name) for name in self.splits.train} if self.root else set()
         room = self.cache_gb * 2**30
         for name in self.splits.train + self.splits.val:
             scene = self.load(name)  # Also past the cache: a bad file must stop the run now, not hours in.
@@ -174,25 +177,20 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
     def val_dataloader(self) -> DataLoader[Any]:
         """Return the validation cases."""
         require(self.splits.val, f"{self.root}: has no training scenes to take validation scenes from")
-        return self._cases(self.splits.val)
+        training = self.trainer and self.trainer.state.fn == "fit"
+        return self._cases(self.splits.val if training else self._unseen(self.splits.val))
 
     def test_dataloader(self) -> DataLoader[Any]:
-        """Return the test cases: without a test split, every scene that the checkpoint did not train on."""
-        splits = self.splits
-        if splits.test:
-            return self._cases(splits.test)
-        if self._trained_on == splits.fingerprint:
-            rank_zero_info(f"The checkpoint was trained on {self.root}: testing on its validation scenes only.")
-            return self._cases(splits.val)
-        return self._cases(splits.train + splits.val)
+        """Return the test cases; without a test split, those of all scenes."""
+        return self._cases(self._unseen(self.splits.test or self.splits.train + self.splits.val))
 
-    def state_dict(self) -> dict[str, Any]:
-        """Record which scenes the weights have seen."""
-        return {"trained_on": self._trained_on}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Restore `state_dict`."""
-        self._trained_on = state_dict["trained_on"]
+    def _unseen(self, names: list[str]) -> list[str]:
+        """Leave out, and say so, the scenes that the weights were trained on."""
+        kept = [name for name in names if not (self.root and self.seen and scene_id(self.root / name) in self.seen)]
+        require(kept, f"{self.root}: the weights were trained on every scene that would be scored")
+        if len(kept) < len(names):
+            _say(f"Left out {len(names) - len(kept)} of {len(names)} scenes, because the weights were trained on them.")
+        return kept
 
 
 def _unchanged(batch: Any) -> Any:

@@ -12,6 +12,7 @@ from lightning_hdr.contracts import BracketSample
 from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.files.images import read_hdr
 from lightning_hdr.files.scenes import scene_files, scene_folders
+from lightning_hdr.imaging.tone import GAMMA
 from lightning_hdr.inference.bracket_input import calibration_of, read_bracket
 from lightning_hdr.inference.calibration import white_level
 
@@ -32,6 +33,17 @@ class Scene(NamedTuple):
 def _sample(frames: np.ndarray, exposures: Tensor, target: np.ndarray) -> BracketSample:
     coded = torch.from_numpy(frames / np.float32(_WHITE))
     return BracketSample(coded, exposures, frames.shape[1] // 2, torch.from_numpy(target))
+
+
+def _check_scale(target: np.ndarray, reference: np.ndarray, stops: float) -> None:
+    """Refuse a target that is not on the darkest frame's scale, judging by the reference frame's mid-tones."""
+    coded, target = reference[::4, ::4] / white_level(reference), target[::4, ::4]
+    middle = (coded > 0.2) & (coded < 0.9)
+    ratio = np.median(target[middle] * 2**stops / coded[middle] ** GAMMA) if middle.any() else 1.0
+    require(
+        0.6 < ratio < 1.6,
+        f"its target is {ratio:.2g} times its frames' radiance; 1 must be where the darkest frame clips",
+    )
 
 
 class Kalantari(SceneDataModule[Scene]):
@@ -71,6 +83,7 @@ class Kalantari(SceneDataModule[Scene]):
             require(bracket.readings, "has no exposure file, such as exposure.txt")
             require(target.shape == bracket.frames[0].shape, f"{files.target.name} and the frames differ in size")
             order, stops, *_ = calibration_of(bracket, "gamma")
+            _check_scale(target, bracket.frames[order[len(order) // 2]], stops[len(order) // 2])
         frames = [
             np.rint(frame * np.float32(_WHITE / white_level(frame))).astype(np.uint16) for frame in bracket.frames
         ]

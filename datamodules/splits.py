@@ -8,25 +8,38 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lightning_hdr.errors import require
+from lightning_hdr.files.scenes import frames_in
 
-_HELD_OUT = {"test": r"(.*[\W_])?test(ing)?(.?set)?|extra|paper", "val": r"val(id(ation)?)?(.?set)?"}
+_WORDS = {
+    "train": r"train(ing)?(set|data)?",
+    "test": r"(test(s|ing)?|eval(uation)?)(set|data)?",
+    "val": r"val(id(ation)?)?(set|data)?",
+}
 
 
 class Splits(NamedTuple):
-    """Scene names by split; a name is a path below the root.
-
-    `fingerprint` identifies the training and validation scenes, wherever their folder is moved.
-    """
+    """Scene names by split; a name is a path below the root."""
 
     train: list[str]
     val: list[str]
     test: list[str]
-    fingerprint: str = ""
+
+    def __str__(self) -> str:
+        return f"{len(self.train)} training, {len(self.val)} validation, {len(self.test)} test"
 
 
 def stable_hash(name: str) -> int:
     """Return a number that depends on a scene's last name only, on every machine."""
     return zlib.crc32(Path(name).stem.encode(errors="replace"))
+
+
+def scene_id(path: Path) -> str:
+    """Return what identifies an image, or a folder of frames, wherever it is moved: its name, size and middle."""
+    file = frames_in(path)[0] if path.is_dir() else path
+    size = file.stat().st_size
+    with file.open("rb") as stream:
+        stream.seek(size // 2)
+        return hashlib.blake2b(ascii((file.name, size)).encode() + stream.read(2**16), digest_size=8).hexdigest()
 
 
 def first_word(name: str) -> str:
@@ -37,13 +50,18 @@ def first_word(name: str) -> str:
 def hold_out(names: list[str], share: float) -> tuple[list[str], list[str]]:
     """Return training and validation names; the seed plays no part.
 
-    Names with the same first word stay on one side, unless one word covers most of the scenes.
+    Names with the same first word stay on one side, unless so many have it that it cannot be a site.
     """
-    groups: dict[str, list[str]] = {}
+    by_word: dict[str, list[str]] = {}
     for name in names:
-        groups.setdefault(first_word(name), []).append(name)
-    if any(len(group) > len(names) / 2 for group in groups.values()):
-        groups = {name: [name] for name in names}
+        by_word.setdefault(first_word(name), []).append(name)
+    groups: dict[str, list[str]] = {}
+    for word, group in by_word.items():
+        groups |= (
+            {word: group}
+            if len(group) <= max(2, 2 * share * len(names)) < len(names)
+            else {name: [name] for name in group}
+        )
     held: set[str] = set()
     for key in sorted(groups, key=stable_hash)[: max(1, len(groups) - 1)]:
         if len(held) >= max(1, round(share * len(names))):
@@ -53,9 +71,15 @@ def hold_out(names: list[str], share: float) -> tuple[list[str], list[str]]:
 
 
 def _split_of(folder: Path) -> str:
-    """Return the split that any part of a relative path names."""
-    named = (split for split, name in _HELD_OUT.items() for part in folder.parts if re.fullmatch(name, part.casefold()))
-    return next(named, "train")
+    """Return the split that the outermost telling part of a relative path names."""
+    for part in folder.parts:
+        if part in ("EXTRA", "PAPER"):  # Kalantari's two test folders.
+            return "test"
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", part)
+        named = [split for split, name in _WORDS.items() if any(re.fullmatch(name, word.lower()) for word in words)]
+        if len(named) == 1:
+            return named[0]
+    return "train"
 
 
 def split_folder(root: Path, scenes_in: Callable[[Path], list[Path]], share: float, wanted: str) -> Splits:
@@ -70,13 +94,8 @@ def split_folder(root: Path, scenes_in: Callable[[Path], list[Path]], share: flo
     paths = scenes_in(root)
     require(paths, f"{root}: holds no {wanted}")
     found: dict[str, list[str]] = {"train": [], "val": [], "test": []}
-    digest = hashlib.sha256()
     for path in paths:
-        name = path.relative_to(root).as_posix()
-        kind = _split_of((path if path.is_dir() else path.parent).relative_to(root))
-        found[kind].append(name)
-        if kind != "test":
-            files = [path] if path.is_file() else path.iterdir()
-            digest.update(ascii((path.name, sum(file.stat().st_size for file in files if file.is_file()))).encode())
+        folder = path if path.is_dir() else path.parent
+        found[_split_of(folder.relative_to(root))].append(path.relative_to(root).as_posix())
     train, val = (found["train"], found["val"]) if found["val"] else hold_out(found["train"], share)
-    return Splits(train, val, found["test"], digest.hexdigest())
+    return Splits(train, val, found["test"])

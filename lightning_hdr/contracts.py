@@ -36,6 +36,7 @@ class BracketSample(NamedTuple):
         names: A scene name per bracket, in validation and test.
         camera_flow: (B, N, 2, h, w) flow of the background from the reference into each frame, in pixels, on a
             coarse grid from corner to corner. Only training crops have it: they are too small to show it.
+        toe: Linear level, as a share of clipping, below which a frame's values cannot be trusted, as in a film's fog.
     """
 
     frames: Tensor
@@ -44,6 +45,7 @@ class BracketSample(NamedTuple):
     target: Tensor | None = None
     names: tuple[str, ...] = ()
     camera_flow: Tensor | None = None
+    toe: float = 0.0
 
 
 Sample: TypeAlias = ModuloSample | BracketSample

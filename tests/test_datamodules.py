@@ -12,7 +12,7 @@ from lightning_hdr.datamodules.brackets import BracketSynthesis
 from lightning_hdr.datamodules.kalantari import Kalantari
 from lightning_hdr.datamodules.modulo import ModuloSynthesis
 from lightning_hdr.datamodules.modulo_pairs import ModuloPairs
-from lightning_hdr.datamodules.splits import hold_out
+from lightning_hdr.datamodules.splits import hold_out, split_folder
 from lightning_hdr.files.images import read_image, write_image
 from lightning_hdr.imaging.brackets import linearise
 from lightning_hdr.imaging.procedural import procedural_scene
@@ -99,6 +99,32 @@ def test_names_that_share_a_first_word_stay_together():
     assert len(val) == 6
     assert not {name[0] for name in train} & {name[0] for name in val}
     assert len(hold_out([f"img_{number}.exr" for number in range(20)], 0.1)[1]) == 2
+
+
+def test_a_common_first_word_is_no_site():
+    assert (
+        len(hold_out([f"{kind}_{number}.exr" for kind in ("indoor", "outdoor") for number in range(50)], 0.1)[1]) == 10
+    )
+
+
+def test_held_out_folders_are_known_by_a_word_of_their_name():
+    names = {
+        "test": ["test_data", "TestData", "test1", "eval"],
+        "val": ["val_images", "hdr_val"],
+        "train": ["contest", "train/test_tube"],
+    }
+    paths = [Path(name, "a.exr") for group in names.values() for name in group]
+    splits = split_folder(Path(), lambda _: paths, 0.1, "images")
+    assert {
+        split: [name.removesuffix("/a.exr") for name in found] for split, found in splits._asdict().items()
+    } == names
+
+
+def test_a_target_on_another_scale_is_refused(kalantari_root):
+    shutil.copytree(kalantari_root, "set")
+    write_image(Path("set/Training/ash/HDRImg.hdr"), 4 * read_image(Path("set/Training/ash/HDRImg.hdr")))
+    with pytest.raises(InputError, match="ash: its target is 4 times"):
+        ready(Kalantari, "set")
 
 
 def test_a_changed_file_is_read_anew(hdr_root):

@@ -36,6 +36,7 @@ NAMES = ["a 1.tif", "b.tif", "c.tif"]
         "a 1;-2\nb;0\nc;2",
         "a 1.tif,-2.0\nb.tif,0\nc.tif,2",
         "1/4 1 4",
+        "Exposures for HDRImg.hdr, from b to c\n1: -2\n2: \u00b10\n3: 2",
         "1 / 4 s\n1 s\n4 s",
         "250 ms\n1 s\n4 sec",
         "seconds\n0,25\n1\n4",
@@ -50,6 +51,7 @@ def test_all_spellings_give_the_same_stops(text):
 def test_positive_numbers_may_be_stops_or_seconds():
     assert parse_exposures("1 2 4", NAMES) == [[1, 2, 4], [0, 1, 2]]
     assert parse_exposures("1 2 4", NAMES, "times.txt") == [[0, 1, 2]]
+    assert [-1, 1, 3] in parse_exposures("# 2 stops apart\n1/2\n2\n8", NAMES)
     assert parse_exposures("stops\n1 2 4", NAMES) == [[1, 2, 4]]
 
 
@@ -101,7 +103,7 @@ def test_random_spellings_round_trip():
 
 def test_random_text_never_crashes():
     rng, answers = np.random.default_rng(1), 0
-    for _ in range(3000):
+    for _ in range(6000):
         text = "".join(rng.choice([*"0123 ,.;/-+e\n#:", "EV", "s", "b.tif", "  "], rng.integers(14)))
         try:
             readings = parse_exposures(text, NAMES)

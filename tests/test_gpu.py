@@ -6,6 +6,7 @@ import torch
 from helpers import SMALL, checkpoint, column, hill, photograph, psnr_mu, run_process, tiny
 
 import lightning_hdr
+from lightning_hdr.imaging.modulo import laplacian
 from lightning_hdr.imaging.procedural import procedural_scene
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -38,6 +39,13 @@ def test_batch_norm_is_synchronised(cli, hdr_root):
     )
     one, two = (checkpoint(run)["state_dict"]["network.encoders.0.0.2.running_mean"] for run in ("one", "two"))
     assert torch.allclose(one, two, atol=1e-4)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_laplacian_is_exact(channels):
+    counts = torch.randint(2**16, (8, channels, 256, 256)).float()
+    with torch.autocast("cuda"):
+        assert torch.equal(laplacian(counts.cuda()).cpu(), laplacian(counts))
 
 
 def test_shipped_models_agree_with_the_cpu():

@@ -11,6 +11,7 @@ import lightning_hdr
 from lightning_hdr.datamodules.brackets import BracketSynthesis
 from lightning_hdr.files.images import read_image, write_image
 from lightning_hdr.imaging.procedural import procedural_scene
+from lightning_hdr.inference.calibration import calibrate
 from lightning_hdr.inference.methods import load_method
 
 SCENE = procedural_scene(3, 160, 224)
@@ -70,6 +71,14 @@ def test_other_response_curves_are_recovered(encode, scale_error, shake):
     assert np.quantile(np.abs(hdr / scale / SCENE - 1), 0.95) < 0.03
 
 
+def test_a_films_coloured_fog_is_taken_off():
+    fog, scene = np.array([0.06, 0.1, 0.07]), SCENE**3
+    frames = photograph(scene, [0, 3, 6, 9], lambda linear: fog + (1 - fog) * s_curve(linear))
+    assert calibrate(frames, "abcd", [[0, 3, 6, 9]]).black == pytest.approx(fog, abs=2e-3)
+    ratio = (lightning_hdr.merge(frames, [0, 3, 6, 9]) / scene)[(scene < 1e-3).all(-1)]
+    assert np.median(np.ptp(ratio, axis=1) / ratio.mean(1)) < 0.15
+
+
 def test_missing_exposures_are_estimated_and_said_to_be(cli):
     with pytest.warns(UserWarning, match="estimated 0.00, 2.00, 4.00 stops"):
         assert psnr_mu(lightning_hdr.merge(FRAMES[::-1], method="triangle"), SCENE) > 55
@@ -105,6 +114,28 @@ def test_stops_or_seconds_that_the_pixels_cannot_settle(cli):
     assert "could be stops or seconds" in cli("merge", "scene", "--out", "out", status=1).err
 
 
+def test_12_bit_data_in_16_bit_frames():
+    frames = [
+        np.rint(frame * (4095 / 65535)).astype(np.uint16)
+        for frame in photograph(SCENE, [0, 2, 4], lambda linear: linear)
+    ]
+    assert psnr_mu(lightning_hdr.merge(frames, [0, 2, 4], method="triangle"), SCENE) > 50
+    with pytest.raises(lightning_hdr.InputError, match="reach only 3900 of 65535"):
+        lightning_hdr.merge([frame.clip(max=3900) for frame in frames], [0, 2, 4])
+
+
+def test_stray_files_are_skipped_or_named(cli):
+    write_scene("scene", text=None)
+    Path("scene/info.txt").write_text("Shot in the garden, 3 May\n")
+    cli("merge", "scene", "--out", "first", "--method", "middle")
+    write_image(Path("scene/edited.tif"), FRAMES[1])
+    assert "edited.tif and img10.tif look equally exposed" in cli("merge", "scene", "--out", "out", status=1).err
+    Path("scene/list.txt").write_text("img9.tif 0\nimg10.tif 2\nimg11.tif 4")
+    assert (
+        "EV 0 2 4 from list.txt" in cli("merge", *Path("scene").glob("img*"), "--out", "out", "--method", "middle").out
+    )
+
+
 def test_exposures_from_exif(cli):
     Path("scene").mkdir()
     for name, frame, seconds, iso in zip("cab", FRAMES, (0.01, 0.04, 0.04), (100, 100, 400), strict=True):
@@ -116,6 +147,8 @@ def test_exposures_from_exif(cli):
         )
     assert "EV 0 2 4 from EXIF; gamma 2.2; pose of a.JPG" in cli("merge", "scene", "--out", "out").out
     assert psnr_mu(read_image(Path("out/scene.exr")), SCENE) > 35
+    write_jpeg("scene/edited.jpg", np.uint8(FRAMES[1] >> 8))
+    assert "edited.jpg: has no EXIF exposure" in cli("merge", "scene", "--out", "new", status=1).err
 
 
 def test_camera_raw(cli):
@@ -131,8 +164,9 @@ def test_camera_raw(cli):
         (50728, "2I", 3, (1, 1) * 3),
     ]
     for index, frame in enumerate(photograph(grey, [0, 2, 4], lambda linear: linear)):
-        tifffile.imwrite(f"scene/{index}.dng", frame, photometric="cfa", extratags=tags, metadata=None)
-    assert "linear frames" in cli("merge", "scene", "--out", "out", "--ev", 0, 2, 4).out
+        seconds = (33434, "2I", 1, (4**index, 100))
+        tifffile.imwrite(f"scene/{index}.dng", frame, photometric="cfa", extratags=[*tags, seconds], metadata=None)
+    assert "EV 0 2 4 from EXIF; linear frames" in cli("merge", "scene", "--out", "out").out
     assert np.median(read_image(Path("out/scene.exr"))[..., 1] / grey) == pytest.approx(1, abs=0.02)
 
 

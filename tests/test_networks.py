@@ -9,18 +9,18 @@ from helpers import modulo_sample
 from lightning_hdr import InputError
 from lightning_hdr.contracts import BracketSample
 from lightning_hdr.files.weights import Weights, read_weights, write_weights
+from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.imaging.tone import mu_law
 from lightning_hdr.inference.catalogue import METHODS
 from lightning_hdr.inference.loading import load_network
 from lightning_hdr.inference.methods import load_method
 from lightning_hdr.modules.attendense import AttenDenseModule
 from lightning_hdr.modules.jumpnet import JumpNetModule
-from lightning_hdr.networks.jumpnet import JumpNet
-from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.modules.optimizer import OptimizerSettings, orthogonalise
 from lightning_hdr.modules.unmodnet import UnModNetModule
 from lightning_hdr.networks import flowmerge
 from lightning_hdr.networks.attendense import AttenDense
+from lightning_hdr.networks.jumpnet import JumpNet
 from lightning_hdr.networks.unmodnet import UnModNet
 from lightning_hdr.networks.unmodnet_blocks import InstanceNorm, RegionAttention
 
@@ -121,6 +121,13 @@ def test_weights_rebuild_their_network():
     write_weights(Path("a.safetensors"), Weights(network.spec(), network.state_dict()))
     assert read_weights(Path("a.safetensors")).spec["init_args"] == {"width": 4, "frames": 3, "residual": False}
     assert torch.equal(load_network(Path("a.safetensors")).estimate(sample).hdr, network.estimate(sample).hdr)
+
+
+def test_half_weights_keep_large_variances():
+    state = {"variance": torch.tensor([1e6]), "kernel": torch.ones(2, 2)}
+    write_weights(Path("a.safetensors"), Weights(AttenDense(4).spec(), state), half=True)
+    stored = read_weights(Path("a.safetensors")).state
+    assert (stored["variance"].item(), stored["kernel"].dtype) == (1e6, torch.float16)
 
 
 class Touch:

@@ -41,7 +41,8 @@ def test_the_wheel_works_from_another_folder(hdr_root):
     zipfile.ZipFile(next(Path().glob("*.whl"))).extractall("site")
     Path("callbacks.py").write_text("raise SystemExit('a file of the user hid ours')")
     arguments = ["test", "--weights=attendense", "--config=trainer/cpu", f"--data.root={hdr_root}", "--out=run"]
-    script = f"from lightning_hdr.cli.main import main; assert main({arguments}) == 0; import lightning_hdr.callbacks as c; print(c.__file__)"
+    script = f"from lightning_hdr.cli.main import main; assert main({arguments}) == 0"
+    script += "; import lightning_hdr.callbacks as c; print(c.__file__)"
     done = subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": "site"}, capture_output=True, text=True
     )

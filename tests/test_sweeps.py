@@ -138,6 +138,10 @@ def test_what_cannot_be_honoured_is_refused_by_name(cli, changes, message):
     assert message in cli("sweep", write_sweep(**changes), status=1).err
 
 
+def test_a_swept_option_cannot_be_set(cli):
+    assert "--model.alpha is swept" in cli("sweep", "smoke", "--model.alpha=0.1", status=1).err
+
+
 def test_wandb_gets_everything_and_a_resume_keeps_the_run(hdr_root):
     run_process("fit", *tiny("attendense", hdr_root), "--config=logger/wandb", "--out=run")
     run_process("fit", "--resume=run", "--trainer.max_steps=3")

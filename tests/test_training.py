@@ -134,11 +134,28 @@ def test_the_real_scene_is_scored(cli, real_data):
     assert float(row["psnr_mu"]) > 30
 
 
-def test_a_checkpoint_is_not_tested_on_what_it_trained_on(cli, hdr_root):
+@pytest.mark.parametrize("weights", ["--ckpt_path=run/checkpoints/last.ckpt", "--weights=net.safetensors"])
+def test_weights_are_never_scored_on_what_they_trained_on(cli, hdr_root, weights):
     cli("fit", *tiny("attendense", hdr_root / "train"), "--out", "run")
-    for split, count in (("train", 1), ("test", 3)):
-        cli("test", "--ckpt_path", "run/checkpoints/last.ckpt", "--data.root", hdr_root / split, "--out", split)
-        assert len(read_csv(f"{split}/test_scenes.csv")) == count
+    cli("export", "run", "--out", "net.safetensors")
+    shutil.copytree(hdr_root / "train", "moved")
+    shutil.copy(hdr_root / "test/oak.exr", "moved")
+    assert "Left out 4 of 6 scenes" in cli("test", weights, "--data.root=moved", "--out=test").out
+    assert len(read_csv("test/test_scenes.csv")) == 2
+    assert json.loads(Path("test/run.json").read_text())["weights"]["path"].endswith(weights.partition("=")[2])
+    cli("validate", weights, f"--data.root={hdr_root}", "--data.val_share=0.6", "--out=val")
+    assert len(read_csv("val/val_scenes.csv")) == 1
+
+
+def test_going_on_takes_a_new_rate_one_logger_and_a_new_folder(cli, hdr_root):
+    options = [*tiny("attendense", hdr_root), "--config=logger/tensorboard", "--model.optimizer.decay_from=1"]
+    cli("fit", *options, "--out=run")
+    cli("fit", *options, "--resume=run", "--trainer.max_steps=4", "--model.optimizer.lr=1e-5")
+    assert checkpoint("run")["optimizer_states"][0]["param_groups"][0]["lr"] == 1e-5
+    assert len(yaml.safe_load(Path("run/config.yaml").read_text())["trainer"]["logger"]) == 1
+    worse = ["--trainer.max_steps=5", "--model.optimizer.lr=1"]
+    cli("fit", *options, "--ckpt_path=run/checkpoints/last.ckpt", *worse, "--out=new")
+    assert checkpoint("new", "best")["global_step"] == 5
 
 
 def test_two_stages_each_train_their_own_part(cli, hdr_root):
@@ -148,7 +165,7 @@ def test_two_stages_each_train_their_own_part(cli, hdr_root):
         *tiny("unmodnet", hdr_root),
         "--model.stage=masks",
         "--weights",
-        "first/checkpoints/last.ckpt",
+        "first",
         "--out",
         "second",
     )
@@ -220,6 +237,7 @@ def test_tensorboard_gets_pictures_and_throughput_is_logged(cli, hdr_root):
         (["--data.rot=x"], 2, "did you mean 'root'"),
         (["--model.alpha=2"], 1, "alpha must be from 0 to 1"),
         (["--data=lightning_hdr.datamodules.modulo.ModuloSynthesis"], 1, "the data are for 'unwrap'"),
+        (["--trainer.strategy=dpp"], 1, "dpp"),
         (["--resume=empty"], 1, "no checkpoints/last.ckpt"),
     ],
 )
@@ -243,7 +261,7 @@ def test_a_config_as_windows_saves_it(cli):
 
 def test_a_non_finite_loss_stops_the_run(cli, hdr_root, monkeypatch):
     monkeypatch.setattr(AttenDenseModule, "weighted", lambda self, errors, sample: errors * torch.nan)
-    assert "the loss is nan at step 0" in cli("fit", *tiny("attendense", hdr_root), status=1).err
+    assert "the loss is not finite at step 0" in cli("fit", *tiny("attendense", hdr_root), status=1).err
 
 
 def test_a_failed_save_leaves_the_previous_checkpoint(cli, hdr_root, monkeypatch):

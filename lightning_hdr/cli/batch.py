@@ -98,7 +98,7 @@ def run_jobs(
     def finish(index: int, result: Any) -> None:
         with reporting(jobs[index]):
             remark = write(result, outputs[index])
-            print(f"{outputs[index][patterns[0]]}{remark and '  '}{remark}", flush=True)
+            print(f"{jobs[index].label} -> {outputs[index][patterns[0]]}{remark and '  '}{remark}", flush=True)
 
     with ThreadPoolExecutor(2) as pool:
         reading = pool.submit(read, 0)

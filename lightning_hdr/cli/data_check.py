@@ -16,8 +16,8 @@ from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.evaluation.pictures import to_bytes
 from lightning_hdr.evaluation.tables import print_table
 from lightning_hdr.files.folders import HDR_SUFFIXES, list_files, walk
-from lightning_hdr.files.images import read_image, write_image
-from lightning_hdr.files.scenes import frames_in, scene_files, scene_folders, target_in
+from lightning_hdr.files.images import read_exif_exposure, read_image, write_image
+from lightning_hdr.files.scenes import scene_files, scene_folders, target_in
 from lightning_hdr.imaging.preview import preview
 from lightning_hdr.inference.bracket_input import calibration_of, read_bracket
 from lightning_hdr.inference.calibration import white_level
@@ -59,7 +59,7 @@ def _bracket(data: Any, name: str, with_targets: bool) -> _Report:
     if with_targets:
         data.load(name)  # A set with targets must have one for every scene, of the frames' size.
     bracket = read_bracket(files)
-    order, stops, response, _ = calibration_of(bracket)
+    order, stops, response, *_ = calibration_of(bracket)
     frames = [bracket.frames[index] / np.float32(white_level(bracket.frames[index])) for index in order]
     return _describe(
         bracket.frames[0],
@@ -74,9 +74,10 @@ def _bracket(data: Any, name: str, with_targets: bool) -> _Report:
 
 def _is_bracket(folder: Path) -> bool:
     """Tell frames from TIFFs that are HDR images, and from previews beside HDR images."""
-    frames = frames_in(folder)
-    tiffs = frames[0].suffix.lower() in (".tif", ".tiff")
-    return len(frames) > 1 and not list_files(folder, HDR_SUFFIXES) and bool(not tiffs or list_files(folder, {".txt"}))
+    frames, exposures, _ = scene_files(folder)
+    if len(frames) < 2 or list_files(folder, HDR_SUFFIXES):
+        return False
+    return frames[0].suffix.lower() not in (".tif", ".tiff") or bool(exposures or read_exif_exposure(frames[0]))
 
 
 def _layout(root: Path) -> tuple[str, Any, Any]:
@@ -131,6 +132,7 @@ def _contact_sheet(reports: dict[str, _Report]) -> np.ndarray:
 
 def check_folder(root: Path, sheet: Path) -> int:
     """Print a row per scene and each fault, and write the contact sheet. Return the exit status."""
+    require(sheet.suffix == ".png", f"{sheet}: the contact sheet must end in .png")
     require(not sheet.exists(), f"{sheet} exists: choose another --sheet")
     layout, data, describe = _layout(root)
     found = data.find()
@@ -142,7 +144,7 @@ def check_folder(root: Path, sheet: Path) -> int:
                 reports[name] = describe(data, name)
         except (InputError, OSError) as error:
             faults.append(error)
-    print(f"Layout: {layout}\nScenes: {len(found.train)} training, {len(found.val)} validation, {len(found.test)} test")
+    print(f"Layout: {layout}\nScenes: {found}")
     if reports:
         print_table("", "scene", {name: {"split": splits[name], **each.row} for name, each in reports.items()})
         faults += _overlaps(reports, splits)

@@ -12,7 +12,7 @@ def run(command: str, arguments: list[str]) -> None:
     parser = command_parser(command)
     parser.add_argument("checkpoint", help="a .ckpt file, or a run's folder for its best checkpoint")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="ends in .safetensors")
-    parser.add_argument("--half", action="store_true", help="store float16, at half the size")
+    parser.add_argument("--half", action="store_true", help="store the kernels in float16, at half the size")
     parser.add_argument("--overwrite", action="store_true", help="replace the file if it is already there")
     options = parser.parse_args(arguments)
     source, out = weights_path(options.checkpoint), options.out

@@ -51,6 +51,7 @@ def write_result(hdr: "Tensor", paths: dict[str, Path], kind: str) -> None:
     """Write a (1, C, H, W) result in the format `kind`, and its preview."""
     from lightning_hdr.imaging.preview import preview
 
+    hdr = hdr.cpu()  # The device is busy with the next input.
     result, shown = result_patterns(kind)
     write_tensor(paths[result], hdr)
     write_tensor(paths[shown], preview(hdr).mul_(255).round_().byte())

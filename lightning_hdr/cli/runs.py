@@ -52,10 +52,12 @@ class RunRecord(Callback):
 
     Args:
         config: The resolved config as YAML.
+        origin: What the config does not say: the command, and the weights that the run starts from.
     """
 
-    def __init__(self, config: str) -> None:
+    def __init__(self, config: str, origin: dict[str, Any]) -> None:
         self.config = config
+        self.origin = origin
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         """Write the record once the data have been found, so that a mistyped command leaves no folder."""
@@ -66,6 +68,7 @@ class RunRecord(Callback):
         packages = {name: version(name) for name in ("torch", "lightning", "kornia", "torchmetrics", "numpy")}
         versions = {"lightning-hdr": __version__, "python": platform.python_version(), **packages}
         record = {"id": os.environ["WANDB_RUN_ID"], "seed": config["seed_everything"], "versions": versions}
+        record |= self.origin
         for name, text in (("config.yaml", self.config), ("run.json", json.dumps(record, indent=2))):
             with atomic(folder / name) as partial:
                 partial.write_text(text, encoding="utf-8")

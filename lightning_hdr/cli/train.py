@@ -1,6 +1,7 @@
 """`fit`, `validate` and `test`: LightningCLI with shipped configs and a folder per run."""
 
 import argparse
+import hashlib
 import json
 import logging
 import os
@@ -14,6 +15,8 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities import rank_zero_only
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from wandb.errors import Error as WandbError
 
 from lightning_hdr.cli.config_parser import ConfigParser
 from lightning_hdr.cli.main import COMMANDS
@@ -55,8 +58,8 @@ def _run_options(command: str) -> argparse.ArgumentParser:
 class TrainingCLI(LightningCLI):
     """Builds the trainer, module and data of one run."""
 
-    def __init__(self, command: str, options: argparse.Namespace, arguments: list[str]) -> None:
-        self.command = command
+    def __init__(self, command: str, options: argparse.Namespace, arguments: list[str], origin: dict[str, Any]) -> None:
+        self.origin = origin
         self.options = options
         super().__init__(
             HDRModule,
@@ -83,22 +86,24 @@ class TrainingCLI(LightningCLI):
     def before_instantiate_classes(self) -> None:
         """Choose the run's folder and point the loggers at it."""
         require(self.config.get("data"), "the config names no data: add a `data` section or --config data/NAME")
+        loggers = {logger.class_path: logger for logger in _listed(self.config.trainer.logger)}
+        self.config.trainer.logger = list(loggers.values())  # A resumed run's config already holds its overlays.
         self.dumped = self.parser.dump(self.config, skip_unset=False)
         options, trainer = self.options, self.config.trainer
         identity = run_id(options.resume)
         self.folder = options.resume or options.out or Path(trainer.default_root_dir or "runs", identity)
         taken = rank_zero_only.rank == 0 and not options.resume and (self.folder / "run.json").exists()  # type: ignore[attr-defined]
         require(not taken, f"{self.folder}: holds another run; choose a new --out, or go on with fit --resume")
-        for logger in trainer.logger if isinstance(trainer.logger, list) else [trainer.logger]:
-            if logger and logger is not True and "save_dir" in logger.init_args:
+        for logger in trainer.logger:
+            if "save_dir" in logger.init_args:
                 logger.init_args.save_dir = str(self.folder)
 
     def instantiate_classes(self) -> None:
-        """Let a constructor's own message through, which the parser wraps in its list of types."""
+        """Report what a constructor refuses by its own message, which the parser wraps in its list of types."""
         try:
             super().instantiate_classes()
-        except ValueError as error:
-            raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
+        except (MisconfigurationException, ModuleNotFoundError, ValueError) as error:
+            raise InputError(str(error.__cause__ or error)) from error
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         """Add the run's logger and callbacks, and fit precision and batch norm to the device."""
@@ -113,7 +118,7 @@ class TrainingCLI(LightningCLI):
         return super().instantiate_trainer(
             default_root_dir=self.folder,
             logger=[metrics_logger(self.folder), *_listed(settings.logger)],
-            callbacks=[RunRecord(self.dumped), *callbacks, *_listed(settings.callbacks)],
+            callbacks=[RunRecord(self.dumped, self.origin), *callbacks, *_listed(settings.callbacks)],
             plugins=[AtomicCheckpointIO(), *_listed(settings.plugins)],
             precision=settings.precision or _PRECISIONS[fast_dtype(torch.device("cuda" if on_gpu else "cpu"))],
             sync_batchnorm=settings.sync_batchnorm and on_gpu,
@@ -150,8 +155,10 @@ def build(command: str, arguments: list[str]) -> TrainingCLI:
         options.ckpt_path = options.resume / "checkpoints" / "last.ckpt"
         require(options.ckpt_path.is_file(), f"{options.resume}: no checkpoints/last.ckpt to resume from")
     stored = options.ckpt_path or (options.weights and weights_path(options.weights))
+    origin: dict[str, Any] = {"command": ["lightning-hdr", command, *arguments]}
     if stored:
         network = load_network(stored)
+        origin["weights"] = {"path": str(stored.resolve()), "sha256": hashlib.sha256(stored.read_bytes()).hexdigest()}
         if command != "fit":
             # The file decides the network, so that it can be scored without the config that trained it.
             configs.insert(0, find_config(network.task, "tasks"))
@@ -159,12 +166,16 @@ def build(command: str, arguments: list[str]) -> TrainingCLI:
     elif not any(flag.endswith(("-h", "help")) or flag.startswith("--print_config") for flag in rest):
         require(command == "fit", f"{command} needs --ckpt_path FILE or --weights NAME")
         require(configs or rest, "fit needs a method, such as --config unmodnet or --config attendense")
-    cli = TrainingCLI(command, options, [*(f"--config={path}" for path in [find_config("defaults"), *configs]), *rest])
+    cli = TrainingCLI(
+        command, options, [*(f"--config={path}" for path in [find_config("defaults"), *configs]), *rest], origin
+    )
     data_task = getattr(cli.datamodule, "task", cli.model.task)
     require(data_task == cli.model.task, f"the model is for '{cli.model.task}' but the data are for '{data_task}'")
     if stored:
+        weights = read_weights(stored)
+        cli.datamodule.seen = set(weights.scenes)
         with naming(stored):
-            fill(cli.model.network, read_weights(stored))
+            fill(cli.model.network, weights)
     return cli
 
 
@@ -178,6 +189,10 @@ def run(command: str, arguments: list[str]) -> None:
         quiet = {} if command == "fit" else {"verbose": False}
         try:
             getattr(cli.trainer, command)(cli.model, datamodule=cli.datamodule, ckpt_path=checkpoint, **quiet)
+        except WandbError as error:
+            raise InputError(f"W&B: {error} To log without an account, set WANDB_MODE=offline.") from error
+        except torch.OutOfMemoryError as error:
+            raise InputError("out of GPU memory: lower --data.batch_size, --data.crop or --data.case_size") from error
         finally:
             with suppress(OSError):
                 cli.folder.rmdir()  # Only if it is empty: the run stopped before it began.

@@ -52,16 +52,20 @@ def _readings(text: str, names: Sequence[str]) -> tuple[list[re.Match[str]], str
     """Return one value per frame, in the order of `names`, and the text of titles and comments."""
     named: dict[int, str] = {}
     plain, prose = [], []
-    for raw in text.casefold().translate({0x2212: "-", 0x2013: "-", 0xA0: " ", 34: None, 39: None}).splitlines():
+    for raw in (
+        text.casefold().translate({0x2212: "-", 0x2013: "-", 0xA0: " ", 0xB1: None, 34: None, 39: None}).splitlines()
+    ):
         index, line = _take_name(raw.strip() if not re.match(r"\s*(#|//|%)", raw) else "", names)
         line = re.split(r"#|//|%", line)[0]
+        if index is not None and (index < 0 or not re.search(r"\d", line)):  # A title, or a frame that was left out.
+            continue
         prose += re.findall(r"(?:#|//|%).*", raw)
         label, separator, rest = line.rpartition(":") if ":" in line else line.rpartition("=")
-        if index is None and separator and re.search(r"[a-z]", label) and _values([rest], False):
+        if index is None and separator and re.search(r"[a-z]|^\d+$", label) and _values([rest], False):
             prose.append(label)
             line = rest
         if index is not None:
-            require(index < 0 or index not in named, f"it names {names[index]} twice")
+            require(index not in named, f"it names {names[index]} twice")
             named[index] = line
         elif _values([line], False) is not None or (re.fullmatch(r"[-+\d\s.,;/]+", line) and re.search(r"\d", line)):
             plain.append(line)
@@ -111,6 +115,8 @@ def parse_exposures(text: str, names: Sequence[str], file_name: str = "") -> lis
     seconds = [
         math.log2(value / (1000 if (own or unit) == "ms" else 1)) for value, own in zip(values, marked, strict=True)
     ]
+    if unit == "stops" and any(match[2] for match in matches):  # "2 stops apart" may stand above shutter speeds.
+        unit = None
     return [values] if unit == "stops" else [seconds] if unit else [values, seconds]
 
 

@@ -135,7 +135,8 @@ def _load_array(path: Path) -> np.ndarray:
     return np.array(as_image(mapped))
 
 
-def _develop_raw(path: Path) -> np.ndarray:
+@contextmanager
+def _opened_raw(path: Path) -> Iterator[Any]:
     try:
         import rawpy
     except ImportError:
@@ -143,11 +144,16 @@ def _develop_raw(path: Path) -> np.ndarray:
     try:
         with rawpy.imread(str(path)) as raw:
             _check_size(raw.sizes.height, raw.sizes.width)
-            return raw.postprocess(
-                gamma=(1, 1), no_auto_bright=True, output_bps=16, use_camera_wb=True, adjust_maximum_thr=0
-            )
+            yield raw
     except rawpy.LibRawError as error:
         raise InputError("not a readable RAW file") from error
+
+
+def _develop_raw(path: Path) -> np.ndarray:
+    with _opened_raw(path) as raw:
+        return raw.postprocess(
+            gamma=(1, 1), no_auto_bright=True, output_bps=16, use_camera_wb=True, adjust_maximum_thr=0
+        )
 
 
 def as_image(array: np.ndarray) -> np.ndarray:
@@ -193,11 +199,15 @@ def read_exif_exposure(path: Path) -> float | None:
     """Return seconds x ISO / f-number squared, or None if the file states no exposure time."""
     if path.suffix.lower() == ".npy":
         return None
-    with naming(path), _opened(path) as file:
-        spec = file.spec()
-    seconds, aperture = (spec.get_float_attribute(key, 0) for key in ("ExposureTime", "FNumber"))
-    iso = spec.get_int_attribute("Exif:PhotographicSensitivity", 0) or 100
-    return seconds * iso / (aperture or 1) ** 2 if seconds > 0 else None
+    if path.suffix.lower() in RAW_SUFFIXES:
+        with naming(path), _opened_raw(path) as raw:
+            seconds, aperture, iso = raw.other.shutter_speed, raw.other.aperture, raw.other.iso_speed
+    else:
+        with naming(path), _opened(path) as file:
+            spec = file.spec()
+        seconds, aperture = (spec.get_float_attribute(key, 0) for key in ("ExposureTime", "FNumber"))
+        iso = spec.get_int_attribute("Exif:PhotographicSensitivity", 0)
+    return seconds * (iso or 100) / (aperture or 1) ** 2 if seconds > 0 else None
 
 
 def write_image(path: Path, pixels: np.ndarray) -> None:

@@ -8,6 +8,7 @@ from lightning_hdr.errors import require
 from lightning_hdr.files.folders import CODED_SUFFIXES, HDR_SUFFIXES, RAW_SUFFIXES, list_files, walk
 
 _TARGETS = ("hdrimg", "ref_hdr_aligned_linear", "ref_hdr_aligned", "ref_hdr", "hdr", "gt", "target")
+_EXPOSURE_LINE = r"(?m)^(?:.*\.[a-z]\w{1,3}\W|\W*evs?\W)?(?:[^\w\n]|\d)*\d(?: ?(?:ev|m?s))?[^\w\n]*$"
 
 
 class SceneFiles(NamedTuple):
@@ -26,13 +27,16 @@ def frames_in(folder: Path) -> list[Path]:
     return next((paths for paths in (list_files(folder, RAW_SUFFIXES), tiffs, inputs) if len(paths) > 1), coded)
 
 
+def _start_of(path: Path) -> str:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(4096).casefold()
+
+
 def _exposure_file(folder: Path) -> Path | None:
-    texts = [
-        path
-        for path in list_files(folder, {".txt", ".csv"})
-        if not re.match(r"(?i)read.?me|licen[cs]e|notes?\b", path.name)
-    ]
-    likely = [path for path in texts if re.search(r"(?i)exp|^evs?\b|stops|times|shutter", path.stem)] or texts
+    """Return the text file that is named like an exposure file, or else holds lines like one's."""
+    texts = list_files(folder, {".txt", ".csv"})
+    likely = [path for path in texts if re.search(r"(?i)exp(os|s?\b)|^evs?\b|stops|times|shutter", path.stem)]
+    likely = likely or [path for path in texts if re.search(_EXPOSURE_LINE, _start_of(path))]
     likely = [path for path in likely if path.name.casefold().startswith("input")] or likely
     require(len(likely) < 2, f"{folder}: any of {', '.join(path.name for path in likely)} could hold the exposures")
     return likely[0] if likely else None
@@ -50,10 +54,17 @@ def scene_files(folder: Path) -> SceneFiles:
 
 
 def frame_files(paths: list[Path]) -> SceneFiles:
-    """Return the bracket of these frames; if they are all the frames of a folder, its exposure file counts."""
+    """Return the bracket of these frames, with their folder's exposure file if that is about them.
+
+    It is if it names them all, or if they are all the folder's frames.
+    """
     folder = paths[0].parent
-    whole = folder.is_dir() and sorted(frames_in(folder)) == sorted(paths)
-    return SceneFiles(paths, _exposure_file(folder) if whole else None)
+    exposures = _exposure_file(folder) if folder.is_dir() and {path.parent for path in paths} == {folder} else None
+    if exposures is None:
+        return SceneFiles(paths)
+    alike = set(list_files(folder, {paths[0].suffix.lower()})) - {target_in(folder)}
+    named = all(path.name.casefold() in _start_of(exposures) for path in paths)
+    return SceneFiles(paths, exposures if named or set(paths) in (alike, set(frames_in(folder))) else None)
 
 
 def scene_folders(root: Path) -> list[Path]:

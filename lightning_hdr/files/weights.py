@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,15 +19,16 @@ HEADER_KEY = "lightning_hdr"
 
 
 class Weights(NamedTuple):
-    """A network's `class_path` and `init_args`, and its state dict."""
+    """A network's `class_path` and `init_args`, its state dict, and the ids of the scenes it was trained on."""
 
     spec: dict[str, Any]
     state: dict[str, Tensor]
+    scenes: Collection[str] = ()
 
 
-def header(spec: dict[str, Any]) -> dict[str, Any]:
+def header(spec: dict[str, Any], scenes: Collection[str]) -> dict[str, Any]:
     """Return what both kinds of file store under `HEADER_KEY`."""
-    return {"format": FORMAT_VERSION, "network": spec}
+    return {"format": FORMAT_VERSION, "network": spec, "scenes": sorted(scenes)}
 
 
 def _read(path: Path) -> tuple[Any, dict[str, Tensor]]:
@@ -52,14 +54,15 @@ def read_weights(path: Path) -> Weights:
         ) as error:  # fmt: skip
             raise InputError("not a lightning-hdr checkpoint or weights file, or a damaged one") from error
         require(version <= FORMAT_VERSION, f"format {version} needs a newer lightning-hdr")
-    return Weights(spec, state)
+    return Weights(spec, state, stored.get("scenes", ()))
 
 
 def write_weights(path: Path, weights: Weights, half: bool = False) -> None:
-    """Write safetensors, with `half` in float16."""
+    """Write safetensors, with `half` the kernels in float16; batch norm's variances can overflow it."""
     state = {
-        key: (value.half() if half and value.is_floating_point() else value).contiguous()
-        for key, value in weights.state.items()
+        key: (value.half() if half and value.ndim > 1 else value).contiguous() for key, value in weights.state.items()
     }
     with atomic(path) as partial:
-        partial.write_bytes(safetensors.torch.save(state, {HEADER_KEY: json.dumps(header(weights.spec))}))
+        partial.write_bytes(
+            safetensors.torch.save(state, {HEADER_KEY: json.dumps(header(weights.spec, weights.scenes))})
+        )

@@ -1,6 +1,7 @@
 """Keep arithmetic exact under mixed precision."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -23,7 +24,14 @@ def exact(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         tensors = (value for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor))
-        with torch.autocast(next(tensors).device.type, enabled=False):
+        device = next(tensors).device.type
+        # cuDNN may round a float32 convolution's inputs to 10 bits.
+        full = (
+            torch.backends.cudnn.flags(enabled=False)
+            if device == "cuda" and not torch.compiler.is_compiling()
+            else nullcontext()
+        )
+        with torch.autocast(device, enabled=False), full:
             return function(*map(widen, args), **{key: widen(value) for key, value in kwargs.items()})  # type: ignore[arg-type]
 
     return wrapper

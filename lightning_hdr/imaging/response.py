@@ -29,6 +29,28 @@ class Blocks(NamedTuple):
         """Return the frame's mean coded value."""
         return float(self.mean.mean())
 
+    def above(self, black: np.ndarray) -> "Blocks":
+        """Return the blocks with a (3,) coded black level taken off."""
+        mean, low, high = (above_black(values.reshape(-1, 3), black).ravel() for values in self[1:])
+        return Blocks(self.linear, mean, low, high)
+
+
+def above_black(codes: np.ndarray, black: np.ndarray) -> np.ndarray:
+    """Stretch coded values so that `black` becomes 0."""
+    return ((codes - black) / (1 - black)).clip(0)
+
+
+def black_level(darkest: Blocks, second: Blocks, step: float) -> np.ndarray:
+    """Return each channel's coded floor, such as a film's fog: a level of the shadows that more light does not raise."""
+    gain = 2 ** (max(step, 1) / GAMMA)
+    for share in (0.75, 0.5, 0.25, 0.1):  # The top of the floor, if enough of the frame lies on it.
+        first, raised = (np.quantile(blocks.mean.reshape(-1, 3), share, axis=0) for blocks in (darkest, second))
+        floor = first - (raised - first).clip(0) / (gain - 1)
+        if step >= 1 and (floor > 0.85 * first).all() and (floor < 0.25).all():
+            # Its noise goes too: the curve is so steep there that a code or two would tint the shadows.
+            return floor + np.quantile((darkest.high - darkest.mean).reshape(-1, 3), share / 2, axis=0)
+    return np.zeros(3)
+
 
 def overlapping(frames: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Return views of (H, W, 3) frames that show the same part of the scene, up to a shift of the camera."""

@@ -14,11 +14,12 @@ from lightning_hdr.files.exposures import read_exposures
 from lightning_hdr.files.folders import HDR_SUFFIXES, RAW_SUFFIXES, natural_key
 from lightning_hdr.files.images import as_rgb, finite, read_exif_exposure, read_image
 from lightning_hdr.files.scenes import SceneFiles
-from lightning_hdr.imaging.response import decode_srgb, recover_response
+from lightning_hdr.imaging.response import above_black, decode_srgb, recover_response
 from lightning_hdr.imaging.tone import GAMMA
 from lightning_hdr.inference.calibration import Calibration, Response, calibrate, white_level
 
 MAX_FRAMES = 9
+_FOG = 0.025  # A coded black level above this is fog, and twice as much above the fog is still unreliable.
 ESTIMATED = "the pixels (estimated)"
 
 
@@ -48,6 +49,19 @@ def _check_count(names: Sequence[str], ev: Sequence[float] | None) -> None:
         require(all(map(math.isfinite, ev)), "EVs must be finite")
 
 
+def _full_range(frames: list[np.ndarray], names: list[str]) -> list[np.ndarray]:
+    """Stretch 8- to 14-bit data in 16-bit frames, known by where the frames clip."""
+    if any(frame.dtype != np.uint16 or frame[::8, ::8].max() >= 2**14 for frame in frames):
+        return frames
+    top = max(int(frame.max()) for frame in frames)
+    if top in (2**bits - 1 for bits in (8, 10, 12, 14)):
+        return [np.rint(frame * np.float32(65535 / top)).astype(np.uint16) for frame in frames]
+    require(
+        top >= 2**14 or top == 0, f"{', '.join(names)} reach only {top} of 65535: scale them so that they clip at 65535"
+    )
+    return frames
+
+
 def bracket_of(frames: list[np.ndarray], names: list[str], ev: Sequence[float] | None) -> Bracket:
     """Check (H, W, C) frames and their stops, if given."""
     _check_count(names, ev)
@@ -57,7 +71,7 @@ def bracket_of(frames: list[np.ndarray], names: list[str], ev: Sequence[float] |
     for name, frame in zip(names, checked, strict=True):
         in_range = frame.dtype.kind == "u" or frame.max() <= 1.001
         require(in_range, f"{name}: has values above 1; frames are uint8, uint16 or floats from 0 to 1")
-    bracket = Bracket([as_rgb(frame) for frame in checked], names, [])
+    bracket = Bracket([as_rgb(frame) for frame in _full_range(checked, names)], names, [])
     return bracket if ev is None else bracket._replace(readings=[[float(stop) for stop in ev]], source="the given EVs")
 
 
@@ -75,7 +89,12 @@ def read_bracket(files: SceneFiles, ev: Sequence[float] | None = None) -> Bracke
         return bracket._replace(readings=readings, source=files.exposures.name)
     exif = [read_exif_exposure(path) for path in files.frames]
     stops = [math.log2(exposure) for exposure in exif if exposure]
-    return bracket._replace(readings=[stops], source="EXIF") if len(stops) == len(names) else bracket
+    lacking = ", ".join(name for name, exposure in zip(names, exif, strict=True) if not exposure)
+    require(
+        not stops or not lacking,
+        f"{lacking}: has no EXIF exposure, unlike the other frames; leave it out, or give the EVs",
+    )
+    return bracket._replace(readings=[stops], source="EXIF") if stops else bracket
 
 
 def calibration_of(bracket: Bracket, response: Response = "auto") -> Calibration:
@@ -91,26 +110,34 @@ def calibration_of(bracket: Bracket, response: Response = "auto") -> Calibration
         )
 
 
+def _recoding(calibration: Calibration) -> np.ndarray:
+    """Return (3, 65536) tables from each channel's 16-bit code to gamma 2.2."""
+    values = above_black(np.linspace(0, 1, 2**16), calibration.black[:, None])
+    if calibration.response == "recover":
+        values = recover_response(calibration.levels, list(np.diff(calibration.stops)), values)
+    elif calibration.response == "srgb":
+        values = decode_srgb(values)
+    return (values ** (1 / GAMMA)).astype(np.float32)
+
+
 def to_sample(bracket: Bracket, calibration: Calibration, reference: int | None = None) -> BracketSample:
     """Return the frames darkest first and recoded to gamma 2.2; `reference` counts in the given order."""
     order, count = calibration.order, len(bracket.frames)
     require(
         reference is None or 0 <= reference < count, f"the reference must be from 0 to {count - 1}, not {reference}"
     )
-    codes = np.linspace(0, 1, 2**16)
-    if calibration.response == "recover":
-        codes = recover_response(calibration.levels, list(np.diff(calibration.stops)), codes)
-    table = np.float32((decode_srgb(codes) if calibration.response == "srgb" else codes) ** (1 / GAMMA))
+    tables = None if calibration.response == "gamma" else _recoding(calibration)
     frames = np.empty((count, 3, *bracket.frames[0].shape[:2]), np.float32)
     for planes, frame in zip(frames, (bracket.frames[index] for index in order), strict=True):
-        for plane, channel in zip(planes, cv2.split(np.ascontiguousarray(frame)), strict=True):
-            if calibration.response == "gamma":
-                np.divide(channel, np.float32(white_level(frame)), out=plane).clip(max=1, out=plane)
+        for colour, channel in enumerate(cv2.split(np.ascontiguousarray(frame))):
+            if tables is None:
+                np.divide(channel, np.float32(white_level(frame)), out=planes[colour]).clip(max=1, out=planes[colour])
             else:
-                table.take(
-                    np.rint(channel * np.float32(65535 / white_level(frame))).astype(np.int32), out=plane, mode="clip"
-                )
+                codes = np.rint(channel * np.float32(65535 / white_level(frame))).astype(np.int32)
+                tables[colour].take(codes, out=planes[colour], mode="clip")
     exposures = 2 ** torch.tensor([calibration.stops], dtype=torch.float32)
-    return BracketSample(
-        torch.from_numpy(frames)[None], exposures, count // 2 if reference is None else order.index(reference)
-    )
+    pose = count // 2 if reference is None else order.index(reference)
+    toe = 0.0
+    if tables is not None and calibration.black.max() > _FOG:
+        toe = float(tables[1, int((calibration.black[1] + 2 * _FOG) * 65535)]) ** GAMMA
+    return BracketSample(torch.from_numpy(frames)[None], exposures, pose, toe=toe)

@@ -10,6 +10,7 @@ from lightning_hdr.errors import InputError, require
 from lightning_hdr.imaging.response import (
     Blocks,
     apparent_stops,
+    black_level,
     decode_srgb,
     gamma_misses,
     matching_levels,
@@ -30,13 +31,15 @@ class Calibration(NamedTuple):
         order: Indices of the frames, darkest first.
         stops: Of the frames in that order, from 0.
         response: `gamma` for 2.2, `srgb`, `linear`, or `recover` for a curve to be fitted to `levels`.
-        levels: `matching_levels` of each pair of neighbours.
+        levels: `matching_levels` of each pair of neighbours, above `black`.
+        black: (3,) coded level of no light; only a recovered curve has one.
     """
 
     order: list[int]
     stops: list[float]
     response: Response
     levels: list[np.ndarray]
+    black: np.ndarray
 
 
 class _Pair(NamedTuple):
@@ -101,12 +104,17 @@ def _judge(blocks: list[Blocks], names: Sequence[str], stops: Sequence[float], r
         if len(seen := apparent_stops(levels[-1])):
             pairs.append(_Pair(claim, step, seen, levels[-1], gamma_misses(blocks[dark], blocks[bright], step)))
     gamma, response = GAMMA, _detect(pairs) if response == "auto" else response
+    black = np.zeros(3)
     if response == "recover":
+        black = black_level(blocks[order[0]], blocks[order[1]], stops[order[1]] - stops[order[0]])
+        levels = [
+            matching_levels(blocks[dark].above(black), blocks[bright].above(black)) for dark, bright in pairwise(order)
+        ]
         implied = [pair.step * GAMMA / np.median(pair.seen) for pair in pairs if np.median(pair.seen) > _SLACK]
         gamma = float(np.clip(np.median(implied or [GAMMA]), 1.0, 3.5))
     if response != "linear" and (message := _misfit(pairs, gamma / 1.3, gamma * 1.3, _SLACK)):
         raise InputError(message)
-    return Calibration(order, [stops[index] - stops[order[0]] for index in order], response, levels)
+    return Calibration(order, [stops[index] - stops[order[0]] for index in order], response, levels, black)
 
 
 def _estimate(blocks: list[Blocks], names: Sequence[str]) -> list[float]:
@@ -115,7 +123,9 @@ def _estimate(blocks: list[Blocks], names: Sequence[str]) -> list[float]:
     for dark, bright in pairwise(order):
         seen = apparent_stops(matching_levels(blocks[dark], blocks[bright]))
         require(len(seen), f"{names[dark]} and {names[bright]} share too few mid-tones: give their exposures")
-        stops[bright] = stops[dark] + max(0.0, float(np.median(seen)))
+        alike = f"{names[dark]} and {names[bright]} look equally exposed: leave out what is no frame, or give the EVs"
+        require(np.median(seen) > 0.15, alike)
+        stops[bright] = stops[dark] + float(np.median(seen))
     return stops
 
 

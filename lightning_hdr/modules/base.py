@@ -32,8 +32,8 @@ class HDRModule(LightningModule):
     """
 
     task: ClassVar[str]
-    monitor: ClassVar[tuple[str, str]]
-    """The score that picks the best checkpoint, and `min` or `max`."""
+    monitor: tuple[str, str] | None
+    """The score that picks the best checkpoint, and `min` or `max`; with None, the latest is the best."""
 
     def __init__(
         self,
@@ -67,9 +67,10 @@ class HDRModule(LightningModule):
         batch = self.trainer.fit_loop.epoch_loop.total_batch_idx * self.trainer.world_size + self.global_rank
         torch.manual_seed(self._seed + 1_000_003 * (batch + 1))
         losses = self._losses(self, sample)
-        if not losses["loss"].isfinite():
+        # All ranks stop together, or the others would wait for this one.
+        if not self.trainer.strategy.reduce_boolean_decision(bool(losses["loss"].isfinite())):
             raise InputError(
-                f"the loss is {losses['loss'].item()} at step {self.global_step}: lower "
+                f"the loss is not finite at step {self.global_step}: lower "
                 f"--model.optimizer.lr ({self.optimizer_settings.lr}) or check the data for non-finite values"
             )
         for name, value in losses.items():
@@ -79,6 +80,13 @@ class HDRModule(LightningModule):
     def on_fit_start(self) -> None:
         """Note the run's seed."""
         self._seed = torch.initial_seed()
+
+    def on_train_start(self) -> None:
+        """Let the settings win over a resumed optimiser's state, which holds the earlier ones."""
+        settings, scheduler = self.optimizer_settings, self.trainer.lr_scheduler_configs[0].scheduler
+        scheduler.base_lrs = [settings.lr]
+        rate = settings.lr * settings.rate(self.global_step, self.trainer.max_steps)
+        scheduler.optimizer.param_groups[0].update(lr=rate, betas=settings.betas, weight_decay=settings.weight_decay)
 
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:
         """Validate after the last step, wherever it falls in the interval."""
@@ -103,8 +111,8 @@ class HDRModule(LightningModule):
         return [WeightAveraging(avg_fn=average)] if self.ema and self.trainer.state.fn == "fit" else []
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """Store the format version and what rebuilds the network."""
-        checkpoint[HEADER_KEY] = header(self.network.spec())
+        """Store the format version, what rebuilds the network, and which scenes it has seen."""
+        checkpoint[HEADER_KEY] = header(self.network.spec(), getattr(self.trainer.datamodule, "seen", ()))  # type: ignore[attr-defined]
 
     def on_validation_epoch_start(self) -> None:
         """Start a scoreboard; during training, without the slow scores."""
@@ -121,7 +129,7 @@ class HDRModule(LightningModule):
         stage = "test" if self.trainer.testing else "val"
         rows = self._scores.rows()
         for name, value in means(rows).items():
-            self.log(f"{stage}/{name}", value, prog_bar=name == self.monitor[0])
+            self.log(f"{stage}/{name}", value, prog_bar=name in (self.monitor or ()))
         if self.trainer.state.fn == "fit" or not self.trainer.is_global_zero:
             return
         path = Path(self.trainer.default_root_dir, f"{stage}_scenes.csv")

@@ -11,7 +11,7 @@ class UnwrapModule(HDRModule):
     """Modulo image to sensor counts."""
 
     task = "unwrap"
-    monitor = ("wrong_percent", "min")
+    monitor: tuple[str, str] | None = ("wrong_percent", "min")
 
     def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
         """Return the mean absolute error, in periods."""

@@ -41,6 +41,8 @@ class UnModNetModule(UnwrapModule):
         require(network.separator or stage == "joint", f"stage '{stage}' needs the edge separator")
         self.alpha = alpha
         self.stage = stage
+        if stage == "edges":  # Scores would judge the untrained predictor.
+            self.monitor = None
         self.level_bias = level_bias
         self.own_masks_from = own_masks_from
         self._on_own_masks = False

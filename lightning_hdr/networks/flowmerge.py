@@ -21,6 +21,7 @@ from lightning_hdr.networks.tiles import Window, tiled
 from lightning_hdr.networks.unet import Residual, UNet, convolution
 
 _TILE, _HALO = 512, MAX_FACTOR
+_HEADROOM = 16  # The most that the top of the range usually lies above the reference's clipping level in training.
 _HINTS = 16  # Channels that the reduced-size network hands to the refiner.
 _CORRECTION = (0.12, 0.25)  # The refiner's bound on the mu-law, for unclipped and for clipped samples.
 
@@ -40,6 +41,11 @@ class _Plan(NamedTuple):
     fill: Tensor
     tolerance: Tensor
     hints: Tensor
+
+
+def _above_toe(linear: Tensor, toe: float) -> Tensor:
+    """Return a weight that falls from 1 at the toe to nearly 0 at black."""
+    return (linear / toe).clamp_(0.1, 1).pow_(4)
 
 
 class FlowMerge(Network):
@@ -105,14 +111,18 @@ class FlowMerge(Network):
 
         kept, clipped = linear / own, clipping(linear, *CLIP)
         grid = pixel_grid(linear) + linear.new_tensor([window[1].start, window[0].start])[:, None, None]
-        precision = own.square() / ((linear + 0.003) * full(plan.tolerance))
+        precision = own.square() / ((linear + 0.003) * full(plan.tolerance) + sample.toe**2)
         # Two weighted means: one around the reference, one around the fill for where the reference clips.
         sums, totals = [kept, kept * (full(plan.fill) * own.log()).exp()], [kept.new_ones(()), kept.new_ones(())]
+        if sample.toe:
+            totals[0] = _above_toe(linear, sample.toe)
+            sums[0] = kept * totals[0]
         for index, flows in plan.alignment.flows.items():
             places = grid.add(full(flows.flatten(1, 2)).unflatten(1, (2, 2)), alpha=factor)
             trust = full(plan.trust[index]).split(1, 1)
             for kind, seen in enumerate(read_linear(sample.frames[:, index], places, "bicubic").unbind(1)):
                 usable = clipping(seen, CLIP[1], CLIP[0]) if index else 1.0
+                usable = usable * _above_toe(seen, sample.toe) if sample.toe else usable
                 seen = seen / exposure_of(sample, index)
                 # Each sample is also checked on its own, since a reduced image hides fine misalignment.
                 votes = [(trust[kind] * usable / ((seen - kept).square_() * precision + 1), seen)]
@@ -121,9 +131,10 @@ class FlowMerge(Network):
                 for mean, (weight, value) in enumerate(votes):
                     sums[mean], totals[mean] = sums[mean].addcmul(weight, value), totals[mean] + weight
         blend = mu_law(torch.lerp(sums[0] / totals[0], sums[1] / totals[1], clipped))
+        kept = mu_law(kept).lerp(blend, 1 - _above_toe(linear, sample.toe)) if sample.toe else mu_law(kept)
         hints = plan.hints[..., rows, columns]
         hints = F.interpolate(hints, scale_factor=factor / 2) if factor > 2 else hints
-        return blend + self._correction(blend.detach(), mu_law(kept), clipped, hints)
+        return blend + self._correction(blend.detach(), kept, clipped, hints)
 
     def _correction(self, blend: Tensor, kept: Tensor, clipped: Tensor, hints: Tensor) -> Tensor:
         """Return a bounded change of the blend's mu-law."""
@@ -141,8 +152,11 @@ class FlowMerge(Network):
 
     def estimate(self, sample: BracketSample) -> Estimate:
         """Merge. The maps give each frame's blend weight, and the fill's, at reduced size."""
-        merged, plan = self(sample)
-        return Estimate(inverse_mu_law(merged.clamp(0, 1)).contiguous(), _weight_maps(sample, plan))
+        # A wide bracket's shadows would sink into the mu-law's toe, so it is merged on a brighter scale.
+        gain = (sample.exposures[:, sample.reference, None] / _HEADROOM).clamp_min(1)
+        merged, plan = self(sample._replace(exposures=sample.exposures / gain))
+        hdr = (inverse_mu_law(merged) / gain[..., None, None]).clamp(0, 1)
+        return Estimate(hdr.contiguous(), _weight_maps(sample, plan))
 
 
 def _weight_maps(sample: BracketSample, plan: _Plan) -> dict[str, Tensor]:

@@ -52,6 +52,10 @@ class Runner:
         self.out = out
         self.extra = list(extra)
         self.slots = slots
+        for name in (name for name, each in sweep.space.items() if name != "config" and not each.single()):
+            require(
+                f"--{name}" not in (word.partition("=")[0] for word in extra), f"--{name} is swept, so it cannot be set"
+            )
         self._identity = repr((sweep._replace(run_cap=None), self.extra))
         self.trials: list[Trial] = []
         if (out / "sweep.json").exists():
@@ -105,7 +109,9 @@ class Runner:
 
     def _start(self, trial: Trial, device: str | None) -> "subprocess.Popen[bytes]":
         folder = self.out / trial.name
-        flags = [*self.sweep.arguments, *self.extra, *(f"--{name}={value}" for name, value in trial.parameters.items())]
+        settings = (f"--{name}={value}" for name, value in trial.parameters.items())
+        # The user's options come last, so that they win over the file's fixed values and its configs.
+        flags = [*self.sweep.arguments, *settings, *self.extra]
         resumable = (folder / "checkpoints" / "last.ckpt").exists()
         for stale in () if resumable else ("run.json", "metrics.csv"):  # It was cut off before its first save.
             (folder / stale).unlink(missing_ok=True)
