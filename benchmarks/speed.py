@@ -111,6 +111,7 @@ def main() -> None:
     unwrappers: dict[str, Callable[..., object]] = {
         "scikit-image": phase_unwrap,
         "jumpnet": lightning_hdr.unwrap,
+        "jumpnet-fine": lambda image: lightning_hdr.unwrap(image, method="jumpnet-fine"),
         "jumpnet, float32": lambda image: lightning_hdr.unwrap(image, precision="float32"),
     }
     race("Unwrapping, 512 x 512", unwrappers, list(images))

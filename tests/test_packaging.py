@@ -22,7 +22,7 @@ def test_every_folder_is_in_the_package_list():
 
 
 def test_shipped_weights_are_small_and_have_cards():
-    for name in (name for name, entry in METHODS.items() if not entry.solver):
+    for name in (name for name, entry in METHODS.items() if not entry.solver and not entry.base):
         assert (WEIGHTS / f"{name}.safetensors").stat().st_size <= 4e6
         assert f"--config {name}" in (WEIGHTS / f"{name}.md").read_text()
 

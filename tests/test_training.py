@@ -282,5 +282,5 @@ def test_the_demo(cli):
     for task, row in (("unwrap", "unmodnet-demo"), ("merge", "attendense-demo")):
         assert row in printed
         scores = {row["method"]: float(row["psnr_mu"]) for row in read_csv(f"demo/{task}/scores.csv")}
-        assert max(scores, key=scores.get) in ("jumpnet", "flowmerge")
+        assert max(scores, key=scores.get) in ("jumpnet", "jumpnet-fine", "flowmerge")
     assert read_image(Path("demo/unwrap/unmodnet/gate_1.png")).std() > 0

@@ -25,7 +25,7 @@ from lightning_hdr.cli.shipped import find_config
 from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.files.weights import read_weights
 from lightning_hdr.imaging.precision import fast_dtype
-from lightning_hdr.inference.catalogue import weights_path
+from lightning_hdr.inference.catalogue import METHODS, weights_path
 from lightning_hdr.inference.loading import fill, load_network, load_plugin
 from lightning_hdr.modules.base import HDRModule
 
@@ -157,7 +157,7 @@ def build(command: str, arguments: list[str]) -> TrainingCLI:
     stored = options.ckpt_path or (options.weights and weights_path(options.weights))
     origin: dict[str, Any] = {"command": ["lightning-hdr", command, *arguments]}
     if stored:
-        network = load_network(stored)
+        network = load_network(stored, **dict(METHODS[options.weights].settings if options.weights in METHODS else ()))
         origin["weights"] = {"path": str(stored.resolve()), "sha256": hashlib.sha256(stored.read_bytes()).hexdigest()}
         if command != "fit":
             # The file decides the network, so that it can be scored without the config that trained it.

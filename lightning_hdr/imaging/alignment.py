@@ -45,12 +45,13 @@ def read_linear(frame: Tensor, places: Tensor, mode: str) -> Tensor:
 
     Only the part that is read gets decoded, so a tile costs the same in an image of any size.
     """
-    count, places = places.shape[1], places.transpose(1, 2).flatten(2, 3)
-    box = torch.stack([places.amin((0, 2, 3)) - 2, places.amax((0, 2, 3)) + 3]).floor()
+    box = torch.stack([places.amin((3, 4)).amin((0, 1)) - 2, places.amax((3, 4)).amax((0, 1)) + 3]).floor()
     box = box.clamp_min(0).minimum(places.new_tensor(frame.shape[:1:-1]) - 1)
     (left, top), (right, bottom) = box.int().tolist()
-    part = power(frame[..., top : bottom + 1, left : right + 1], GAMMA)
-    return sample_at(part, places - box[0, :, None, None], mode).clamp_(0, 1).unflatten(2, (count, -1)).transpose(1, 2)
+    # A CPU samples each batch entry on one thread, so the K sets of places go into the batch.
+    part = power(frame[..., top : bottom + 1, left : right + 1], GAMMA)[:, None].expand(-1, places.shape[1], -1, -1, -1)
+    seen = sample_at(part.flatten(0, 1), (places - box[0, :, None, None]).flatten(0, 1), mode)
+    return seen.clamp_(0, 1).unflatten(0, places.shape[:2])
 
 
 def matched_pair(frames: Tensor, exposures: Tensor, pair: tuple[int, int], factor: int) -> list[Tensor]:

@@ -1,12 +1,12 @@
 """Set a still HDR image in motion: camera shake, and objects that move and hide what lies behind."""
 
 import torch
-from kornia.geometry import angle_to_rotation_matrix
+from kornia.geometry import angle_to_rotation_matrix, remap
 from torch import Tensor
 
 from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.precision import exact
-from lightning_hdr.imaging.warp import from_knots, pixel_grid, warp
+from lightning_hdr.imaging.warp import from_knots, pixel_grid
 
 _KNOT_SPACING = 48  # Pixels between the control points of a bend.
 
@@ -19,6 +19,11 @@ def _shifts(size: torch.Size, centre: Tensor, shift: Tensor, degrees: Tensor, be
     offsets = pixel_grid(knots) * spacing[:, None, None] - centre[..., None, None]
     turned = torch.einsum("bij,bjhw->bihw", angle_to_rotation_matrix(degrees * random[:, 0]), offsets)
     return turned - offsets + (shift[:, None] * random[:, 1:])[..., None, None] + bend.view(-1, 1, 1, 1) * knots
+
+
+def _moved(image: Tensor, knots: Tensor, mode: str, padding: str) -> Tensor:
+    x, y = (from_knots(knots, image.shape[2:]) + pixel_grid(image)).unbind(1)
+    return remap(image, x, y, mode, padding, align_corners=True)
 
 
 def _cover(like: Tensor, centre: Tensor, radii: Tensor, draws: Draws) -> Tensor:
@@ -62,14 +67,10 @@ def moving_scene(
         _shifts(size, middle, shake, shake / 15, shake / 15, draws) * (index != reference) for index in range(frames)
     ]
     for index, instant in enumerate(scene.unbind(1)):
-        instant.copy_(
-            background
-            if index == reference
-            else warp(background, from_knots(camera[index], size), "bicubic", "reflection")
-        )
+        instant.copy_(background if index == reference else _moved(background, camera[index], "bicubic", "reflection"))
         for layer, centre, spread in layers:
             if index != reference:
                 knots = _shifts(size, centre, spread, (spread / 3).clamp_max(6), (spread / 6).clamp_max(3), draws)
-                layer = warp(layer, from_knots(knots, size))
+                layer = _moved(layer, knots, "bilinear", "border")
             instant.addcmul_(instant, layer[:, 3:], value=-1).add_(layer[:, :3])
     return scene.clamp_(0, 1), -torch.stack(camera, 1)  # The inverse of so smooth a flow is its negative.

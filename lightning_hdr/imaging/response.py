@@ -41,7 +41,7 @@ def above_black(codes: np.ndarray, black: np.ndarray) -> np.ndarray:
 
 
 def black_level(darkest: Blocks, second: Blocks, step: float) -> np.ndarray:
-    """Return each channel's coded floor, such as a film's fog: a level of the shadows that more light does not raise."""
+    """Return each channel's coded floor, such as a film's fog: a level that more light does not raise."""
     gain = 2 ** (max(step, 1) / GAMMA)
     for share in (0.75, 0.5, 0.25, 0.1):  # The top of the floor, if enough of the frame lies on it.
         first, raised = (np.quantile(blocks.mean.reshape(-1, 3), share, axis=0) for blocks in (darkest, second))

@@ -1,7 +1,6 @@
 """Warping. A flow is (B, 2, H, W) in pixels, x first: where each output pixel is found in the source."""
 
 import torch
-from kornia.geometry.transform import remap
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -15,14 +14,18 @@ def pixel_grid(like: Tensor) -> Tensor:
 
 
 @exact
-def sample_at(image: Tensor, places: Tensor, mode: str = "bilinear", padding: str = "border") -> Tensor:
-    """Read (B, C, H, W) at (B, 2, h, w) pixel positions."""
-    return remap(image, places[:, 0], places[:, 1], mode, padding, align_corners=True)
+def sample_at(image: Tensor, places: Tensor, mode: str = "bilinear") -> Tensor:
+    """Read (B, C, H, W) at (B, 2, h, w) pixel positions; the border repeats.
+
+    kornia's `remap` does the same with several more passes over the grid, and is slow to import.
+    """
+    scale = places.new_tensor([2 / max(1, side - 1) for side in image.shape[:1:-1]])
+    return F.grid_sample(image, (places * scale[:, None, None]).sub_(1).movedim(1, 3), mode, "border", True)
 
 
-def warp(image: Tensor, flow: Tensor, mode: str = "bilinear", padding: str = "border") -> Tensor:
+def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     """Read (B, C, H, W) along a flow."""
-    return sample_at(image, flow + pixel_grid(flow), mode, padding)
+    return sample_at(image, flow + pixel_grid(flow), mode)
 
 
 @exact

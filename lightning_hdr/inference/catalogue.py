@@ -10,15 +10,23 @@ DEFAULTS = {"unwrap": "jumpnet", "merge": "flowmerge"}
 
 
 class Entry(NamedTuple):
-    """A method's task and summary, and its function below `solvers`; without one, it has shipped weights."""
+    """A method's task and summary, and its function below `solvers`.
+
+    Without a function it is a shipped network: its own, or that of the method `base` with other `settings`.
+    """
 
     task: str
     summary: str
     solver: str | None = None
+    base: str | None = None
+    settings: tuple[tuple[str, int], ...] = ()
 
 
 METHODS = {
     "jumpnet": Entry("unwrap", "Our network: scores jumps between neighbours, then solves for whole counts"),
+    "jumpnet-fine": Entry(
+        "unwrap", "JumpNet with a second pass: fewer errors in twice the time", None, "jumpnet", (("passes", 2),)
+    ),
     "unmodnet": Entry("unwrap", "UnModNet (Zhou et al., 2020), at CPU size"),
     "least-squares": Entry("unwrap", "Poisson integration of the wrapped differences", "least_squares.least_squares"),
     "none": Entry("unwrap", "The modulo image as it is", "trivial.no_unwrapping"),
@@ -35,7 +43,7 @@ def weights_path(name: str | Path) -> Path:
     """Return the file of a shipped network, or the given file; a run's folder stands for its best checkpoint."""
     if name in METHODS:
         require(METHODS[str(name)].solver is None, f"'{name}' needs no training and has no weights")
-        return WEIGHTS / f"{name}.safetensors"
+        return WEIGHTS / f"{METHODS[str(name)].base or name}.safetensors"
     path = Path(name)
     if not path.exists() and not path.suffix and len(path.parts) == 1:
         raise unknown("method", str(name), METHODS)

@@ -51,12 +51,15 @@ def fill(network: Network, weights: Weights) -> None:
         raise InputError(f"the weights of {weights.spec} do not fit {network.spec()}") from error
 
 
-def load_network(path: Path) -> Network:
-    """Return the network of a `.ckpt` or `.safetensors` file, on the CPU and ready to estimate."""
+def load_network(path: Path, **settings: Any) -> Network:
+    """Return the network of a `.ckpt` or `.safetensors` file, on the CPU and ready to estimate.
+
+    `settings` replace the stored arguments of its constructor.
+    """
     weights = read_weights(path)
     with naming(path):
         try:
-            network = network_class(weights.spec)(**weights.spec["init_args"])
+            network = network_class(weights.spec)(**weights.spec["init_args"] | settings)
         except TypeError as error:
             raise InputError(f"its network's settings are not valid: {error}") from error
         fill(network, weights)

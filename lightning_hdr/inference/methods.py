@@ -29,7 +29,7 @@ def pick_device(name: str | torch.device | None) -> torch.device:
 
 @cache
 def _shipped(name: str, device: torch.device) -> Network:
-    return load_network(weights_path(name)).to(device)
+    return load_network(weights_path(name), **dict(METHODS[name].settings)).to(device)
 
 
 def load_method(

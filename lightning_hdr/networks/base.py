@@ -54,8 +54,19 @@ def pad_to_multiple(image: Tensor, multiple: int, at_least: int = 0) -> Tensor:
     return F.pad(image, (0, columns, 0, rows), mode="replicate") if rows or columns else image
 
 
-def stack_features(planes: Sequence[Tensor]) -> Tensor:
-    """Join (B, C, H, W) planes in the type and memory layout that convolutions run in."""
-    kind = planes[0].device.type
+def stack_features(planes: Sequence[Tensor], multiple: int = 1) -> Tensor:
+    """Join (B, C, H, W) planes, which need no gradient, in the type and layout that convolutions run in.
+
+    The result is padded as by `pad_to_multiple`, without another copy.
+    """
+    kind, (batch, _, height, width) = planes[0].device.type, planes[0].shape
     dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else planes[0].dtype
-    return torch.cat([plane.to(dtype) for plane in planes], 1).contiguous(memory_format=torch.channels_last)
+    channels = sum(plane.shape[1] for plane in planes)
+    joined = planes[0].new_empty(batch, channels, height + -height % multiple, width + -width % multiple, dtype=dtype)
+    start = 0
+    for plane in planes:
+        joined[:, start : start + plane.shape[1], :height, :width] = plane
+        start += plane.shape[1]
+    joined[..., :height, width:] = joined[..., :height, width - 1 : width]
+    joined[..., height:, :] = joined[..., height - 1 : height, :]
+    return joined.contiguous(memory_format=torch.channels_last)

@@ -15,7 +15,7 @@ from lightning_hdr.imaging.brackets import clipping
 from lightning_hdr.imaging.flow import box_mean
 from lightning_hdr.imaging.tone import GAMMA, inverse_mu_law, mu_law, power
 from lightning_hdr.imaging.warp import pixel_grid
-from lightning_hdr.networks.base import Network, pad_to_multiple, stack_features
+from lightning_hdr.networks.base import Network, stack_features
 from lightning_hdr.networks.flowmerge_inputs import CLIP, exposure_of, frame_planes, reference_planes
 from lightning_hdr.networks.tiles import Window, tiled
 from lightning_hdr.networks.unet import Residual, UNet, convolution
@@ -81,12 +81,13 @@ class FlowMerge(Network):
         alignment = align(sample.frames, sample.exposures, sample.reference, sample.camera_flow)
         shared, encoded = reference_planes(sample, alignment), {}
         for index in alignment.flows:
-            inputs = stack_features([*shared, *frame_planes(sample, alignment, index)])
-            encoded[index] = self.encode(pad_to_multiple(inputs, self.multiple))
+            inputs = stack_features([*shared, *frame_planes(sample, alignment, index)], self.multiple)
+            encoded[index] = self.encode(inputs)
         # Darker frames tell of highlights and brighter ones of shadows, so the two sides are pooled apart.
-        pooled, nothing = [], torch.zeros_like(encoded[index])
+        pooled = []
         for side in (range(sample.reference), range(sample.reference + 1, len(encoded) + 1)):
-            pooled.append(sum((encoded[index] for index in side), nothing) / max(1, len(side)))
+            first, *rest = [encoded[each] for each in side] or [torch.zeros_like(encoded[index])]
+            pooled.append(sum(rest, first) / len(side) if rest else first)
         context = self.context(torch.cat(pooled, 1))
         height, width = alignment.frames.shape[3:]
         trust = {}
@@ -140,7 +141,7 @@ class FlowMerge(Network):
         """Return a bounded change of the blend's mu-law."""
         # Differences are taken before the cast to half precision, whose steps are as large as the noise.
         detail, departure = (blend - box_mean(blend, 1)).mul_(20), (kept - blend).mul_(20).clamp_(-3, 3)
-        features = self.detail(pad_to_multiple(stack_features([3 * blend - 1.5, detail, departure, clipped]), 2))
+        features = self.detail(stack_features([3 * blend - 1.5, detail, departure, clipped], 2))
         features = features + self.hint(hints[..., : features.shape[2], : features.shape[3]])
         change = F.pixel_shuffle(self.refine(features).contiguous(), 2)[..., : blend.shape[2], : blend.shape[3]]
         return (change.float() / 4).tanh() * (_CORRECTION[0] + (_CORRECTION[1] - _CORRECTION[0]) * clipped)

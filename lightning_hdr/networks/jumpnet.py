@@ -17,7 +17,7 @@ from lightning_hdr.networks.tiles import Window, tiled
 from lightning_hdr.networks.unet import UNet, convolution
 from lightning_hdr.solvers.regions import CLASSES, STEPS_PER_NAT, solve_counts
 
-_TILE, _HALO = 768, 32
+_TILE, _HALO, _HEAD_TILE = 576, 32, 256
 _SURE_LEAD = 4.0  # Nats at which the confidence map reaches 1 - 1 / e.
 
 
@@ -84,25 +84,33 @@ class JumpNet(Network):
         output.bias = nn.Parameter(torch.stack([jumps, jumps, counts], 1).repeat_interleave(3))
         self.use_channels_last()
 
+    def _describe(self, modulo: Tensor, period: int, peak: Tensor, guess: Tensor | None) -> Tensor:
+        def in_periods(image: Tensor) -> Tensor:
+            return pad_to_multiple(image, self.context.multiple).expand(-1, 3, -1, -1) / period
+
+        depth = ((peak + 1) / period).log2() / 4 - 1
+        return self.context(
+            self.stem(_features(in_periods(modulo), None if guess is None else in_periods(guess), depth))
+        )
+
+    def _classify(self, features: Tensor) -> Tensor:
+        return self.head(features).unflatten(1, (CLASSES, 3, 3))
+
     def forward(self, modulo: Tensor, period: int, peak: Tensor, guess: Tensor | None = None) -> Tensor:
         """Return logits (B, 7 classes, 3 kinds, 3 channels, H, W), as `solvers.regions` defines them.
 
         `modulo` and an earlier pass's `guess` are (B, 1 or 3, H, W) sensor counts.
         """
-
-        def in_periods(image: Tensor) -> Tensor:
-            return pad_to_multiple(image, self.context.multiple).expand(-1, 3, -1, -1) / period
-
-        depth = ((peak + 1) / period).log2() / 4 - 1
-        features = _features(in_periods(modulo), None if guess is None else in_periods(guess), depth)
-        logits = self.head(self.context(self.stem(features)))
-        return logits[..., : modulo.shape[2], : modulo.shape[3]].unflatten(1, (CLASSES, 3, 3))
+        return self._classify(self._describe(modulo, period, peak, guess))[..., : modulo.shape[2], : modulo.shape[3]]
 
     def _scores(self, sample: ModuloSample, guess: Tensor | None, window: Window) -> Tensor:
-        logits = self(
-            sample.modulo[..., *window], sample.period, sample.peak, None if guess is None else guess[..., *window]
-        )
-        return to_scores(logits, sample.modulo.shape[1])
+        modulo = sample.modulo[..., *window]
+        features = self._describe(modulo, sample.period, sample.peak, None if guess is None else guess[..., *window])
+
+        def score(part: Window) -> Tensor:  # The head is the widest layer; in small parts it stays in the cache.
+            return to_scores(self._classify(features[..., *part]), modulo.shape[1])
+
+        return tiled(score, features.shape[2:], _HEAD_TILE, 1)[..., : modulo.shape[2], : modulo.shape[3]]
 
     def estimate(self, sample: ModuloSample) -> Estimate:
         """Unwrap. Large images are scored in tiles and solved whole, so counts have no seams."""

@@ -22,6 +22,16 @@ STEPS_PER_NAT = 4
 _REACH = 6
 _SPAN = 2 * _REACH + 1  # A link scores this many differences; the outer two stand for all beyond.
 _GROUND = 0
+_UNSURE = 99
+
+# Chosen on validation images. Scores and leads are in quarters of a nat.
+_SURE = 24  # Lead at which a jump may join the first regions.
+_BLOCK = 12  # Those stay inside squares of this side, so that one unseen edge cannot join two whole surfaces.
+_JUMP_CAP, _COUNT_CAP = 28.0, 48.0  # The most that one sample can say against a value.
+_TAIL = 0.5  # Cost of each further period within an outer class of jumps.
+_COUNT_WEIGHT, _COUNT_DAMPING = 0.06, 0.2  # Neighbours' counts err together: n samples weigh n ** (1 - damping).
+_CLIPPED_WEIGHT = 25.0  # A clipped area's border says little, so its own samples count this much more.
+_FIRST_LEAD, _PATIENCE, _EASING = 12.0, 0.7, 0.7  # A region joins at lead * size ** patience, eased each round.
 _compiled: Any = njit(cache=True, nogil=True)
 
 
@@ -46,41 +56,46 @@ def _seam(here: int, there: int, period: int) -> int:
 
 
 @_compiled
-def _first_regions(
-    modulo: np.ndarray, scores: np.ndarray, period: int, sure: int, block: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return each sample's region (from 1), its count within that region, and the number of regions."""
+def _sure_steps(modulo: np.ndarray, scores: np.ndarray, period: int) -> np.ndarray:
+    """Return the (H, W, 2) change of count to the right and down, or `_UNSURE`."""
     height, width = modulo.shape
-    unsure = 99
-    step = np.full((height, width, 2), unsure, np.int8)
+    step = np.full((height, width, 2), _UNSURE, np.int8)
     for y in range(height):
         for x in range(width):
             for kind in range(2):
                 if y + kind == height or x + 1 - kind == width:
                     continue
-                best, first, second = 0, -999, -999
-                for label in range(7):
-                    score = np.int64(scores[y, x, label, kind])
-                    second = max(second, min(score, first))
-                    best = label if score > first else best
-                    first = max(first, score)
-                if first - second >= sure and 0 < best < 6:
-                    step[y, x, kind] = best - 3 + _seam(modulo[y, x], modulo[y + kind, x + 1 - kind], period)
+                # Nearly every jump is 0, and the few that are sure of another value can wait for the links.
+                rival = max(scores[y, x, 0, kind], scores[y, x, 1, kind], scores[y, x, 2, kind])
+                rival = max(rival, scores[y, x, 4, kind], scores[y, x, 5, kind], scores[y, x, 6, kind])
+                if scores[y, x, 3, kind] - np.int64(rival) >= _SURE:
+                    step[y, x, kind] = _seam(modulo[y, x], modulo[y + kind, x + 1 - kind], period)
+    return step
+
+
+@_compiled
+def _first_regions(step: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return each sample's region (from 1), its count within that region, and the number of regions."""
+    height, width = step.shape[:2]
     parent, offset = np.arange(height * width, dtype=np.int32), np.zeros(height * width, np.int32)
     for y in range(height - 1):
         for x in range(width - 1):
-            if x % block == block - 1 or y % block == block - 1:
+            if (x + 1) % _BLOCK == 0 or (y + 1) % _BLOCK == 0:
                 continue
             top, left, bottom, right = step[y, x, 0], step[y, x, 1], step[y + 1, x, 0], step[y, x + 1, 1]
-            if max(top, left, bottom, right) == unsure or top + right != left + bottom:
+            if max(top, left, bottom, right) == _UNSURE or top + right != left + bottom:
                 continue
             corner = y * width + x
-            for other, rise in ((corner + 1, top + 0), (corner + width, left + 0), (corner + width + 1, top + right)):
+            for other, rise in ((corner + 1, top + 0), (corner + width, left + 0)):
+                if parent[other] == parent[corner]:
+                    continue
                 (a, a_count), (b, b_count) = _find(parent, offset, corner), _find(parent, offset, other)
                 if a < b:
                     parent[b], offset[b] = a, a_count + rise - b_count
                 elif b < a:
                     parent[a], offset[a] = b, b_count - rise - a_count
+            # No earlier square holds the fourth sample.
+            parent[corner + width + 1], offset[corner + width + 1] = parent[corner], offset[corner] + top + right
     regions = 1
     for node in range(height * width):  # Parents come first, and already hold their region.
         above = parent[node]
@@ -103,7 +118,6 @@ def _jump_links(
     ends: np.ndarray,
     votes: np.ndarray,
     links: int,
-    cap: float,
 ) -> int:
     """Append a link for each pair of neighbours in two regions; return the number of links."""
     height, width = modulo.shape
@@ -118,11 +132,10 @@ def _jump_links(
                 top = -999.0
                 for index in range(_SPAN):
                     jump = index - _REACH
-                    # An outer class is shared among all the jumps that it stands for.
-                    votes[links, index] = scores[y, x, min(max(jump, -3), 3) + 3, kind] - 3 * max(abs(jump) - 2, 0)
+                    votes[links, index] = scores[y, x, min(max(jump, -3), 3) + 3, kind] - _TAIL * max(abs(jump) - 2, 0)
                     top = max(top, votes[links, index])
                 for index in range(_SPAN):
-                    votes[links, index] = max(votes[links, index] - top, -cap)
+                    votes[links, index] = max(votes[links, index] - top, -_JUMP_CAP)
                 links += 1
     return links
 
@@ -137,9 +150,6 @@ def _ground_links(
     count: np.ndarray,
     ends: np.ndarray,
     votes: np.ndarray,
-    weight: float,
-    cap: float,
-    damping: float,
 ) -> None:
     """Fill link r - 1 with the evidence for the offset of region r."""
     height, width = modulo.shape
@@ -149,29 +159,30 @@ def _ground_links(
     for y in range(height):
         for x in range(width):
             link = region[y, x] - 1
+            size[link] += 1
+            sampled = size[link] > 8  # From here on, every fourth sample speaks for four.
+            if sampled and size[link] % 4:
+                continue
             clipped = modulo[y, x] == period - 1
             best, top = 0, -999
             for label in range(7 if clipped else 6):
                 if scores[y, x, label, 2] > top:
                     best, top = label, np.int64(scores[y, x, label, 2])
-            if size[link] == 0:
+            if size[link] == 1:
                 ends[link, 0], ends[link, 1], ends[link, 2] = _GROUND, link + 1, typical[best] - count[y, x]
                 votes[link] = 0
-            size[link] += 1
-            if size[link] > 256 and (x | y) & 1:  # A quarter of a large region says as much as all of it.
-                continue
-            share = 4.0 if size[link] > 256 else 1.0
+            share = (_CLIPPED_WEIGHT if best == 6 else 1.0) * (4 if sampled else 1)
             for k in range(10):
                 score = scores[y, x, k, 2] if k < 4 else scores[y, x, 4, 2] - k if k < 7 else scores[y, x, 5, 2] - k
-                by_count[k] = max(score - top, -cap)
+                by_count[k] = max(score - top, -_COUNT_CAP)
             for index in range(_SPAN):
                 k = ends[link, 2] + count[y, x] + index - _REACH
-                vote = by_count[min(k, 9)] if 0 <= k <= highest else -2 * cap
+                vote = by_count[min(k, 9)] if 0 <= k <= highest else -2 * _COUNT_CAP
                 if clipped and k == highest:
                     vote = max(vote, scores[y, x, 6, 2] - top)
                 votes[link, index] += share * vote
     for link in range(len(ends)):
-        votes[link] *= weight / size[link] ** damping
+        votes[link] *= _COUNT_WEIGHT / size[link] ** _COUNT_DAMPING
 
 
 @_compiled
@@ -224,14 +235,13 @@ def _combine(ends: np.ndarray, votes: np.ndarray, links: int, parent: np.ndarray
 
 
 @_compiled
-def _join(
-    ends: np.ndarray, votes: np.ndarray, regions: int, needed: float, easing: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _join(ends: np.ndarray, votes: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each region's offset, and the lead of the link that tied its group to the ground."""
+    regions = len(size)
     parent, offset = np.arange(regions, dtype=np.int32), np.zeros(regions, np.int32)
     lead, chosen = np.zeros(regions, np.float32), np.zeros(regions, np.int32)
     joined, weakest, order = parent.copy(), np.full(regions, np.inf, np.float32), np.empty(regions, np.int32)
-    joins = 0
+    joins, needed = 0, _FIRST_LEAD
     links = _combine(ends, votes, len(ends), parent, offset)
     while links:
         for link in range(links):
@@ -244,7 +254,7 @@ def _join(
         for link in range(links):
             for side in range(2):
                 node = ends[link, side]
-                if chosen[node] != link or lead[node] < int(needed):
+                if node == _GROUND or chosen[node] != link or lead[node] < int(needed * size[node] ** _PATIENCE):
                     continue
                 (a, a_count), (b, b_count) = _find(parent, offset, ends[link, 0]), _find(parent, offset, ends[link, 1])
                 if a != b:
@@ -252,31 +262,18 @@ def _join(
                     low, high = min(a, b), max(a, b)
                     parent[high], offset[high] = low, rise if a < b else -rise
                     joined[high], weakest[high], order[joins] = low, lead[node], high
+                    size[low] += size[high]
                     joins += 1
         links = _combine(ends, votes, links, parent, offset)
-        needed *= easing
+        needed *= _EASING
     for node in order[:joins][::-1]:
         weakest[node] = min(weakest[node], weakest[joined[node]])
     for node in range(regions):
         offset[node] = _find(parent, offset, node)[1]
-        parent[node] = _GROUND
     return offset, weakest
 
 
-def solve_counts(
-    modulo: np.ndarray,
-    scores: np.ndarray,
-    period: int,
-    highest: int,
-    sure=24,
-    block=6,
-    cap=40.0,
-    weight=0.1,
-    ucap=24.0,
-    damping=0.2,
-    needed=8.0,
-    easing=0.7,
-) -> tuple[np.ndarray, np.ndarray]:
+def solve_counts(modulo: np.ndarray, scores: np.ndarray, period: int, highest: int) -> tuple[np.ndarray, np.ndarray]:
     """Return one channel's (H, W) rollover counts in [0, highest], and (H, W) leads in nats.
 
     Args:
@@ -287,11 +284,11 @@ def solve_counts(
     """
     if modulo.min() == modulo.max():  # Nothing in a constant image speaks for a rollover.
         return np.zeros_like(modulo), np.zeros(modulo.shape, np.float32)
-    region, count, regions = _first_regions(modulo, scores, period, sure, block)
+    region, count, regions = _first_regions(_sure_steps(modulo, scores, period))
     borders = np.count_nonzero(region[1:] != region[:-1]) + np.count_nonzero(region[:, 1:] != region[:, :-1])
     ends = np.empty((regions - 1 + borders, 3), np.int32)
     votes = np.empty((len(ends), _SPAN), np.float32)
-    _ground_links(modulo, scores, period, highest, region, count, ends[: regions - 1], votes, weight, ucap, damping)
-    _jump_links(modulo, scores, period, region, count, ends, votes, regions - 1, cap)
-    offset, lead = _join(ends, votes, regions, needed, easing)
+    _ground_links(modulo, scores, period, highest, region, count, ends[: regions - 1], votes)
+    _jump_links(modulo, scores, period, region, count, ends, votes, regions - 1)
+    offset, lead = _join(ends, votes, np.bincount(region.ravel()))
     return (offset[region] + count).clip(0, highest), (lead / STEPS_PER_NAT)[region]
