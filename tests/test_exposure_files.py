@@ -63,6 +63,8 @@ def test_positive_numbers_may_be_stops_or_seconds():
         ("0,5,2,4", "4 exposures"),
         ("0,5 2,5", "whether a comma separates values or marks decimals"),
         ("0\nnan\n4", "2 exposures"),
+        ("(2.0)\n0\n2", "may or may not be negative"),
+        ("a 1.tif,0,f8\nb.tif,1,f8\nc.tif,2,f8", "'0,f8' is not an exposure"),
         ("1/0 1 2", "zero"),
         ("1e999 1 2", "too large"),
         ("0 EV\n1 s\n2 s", "mixes"),

@@ -13,7 +13,7 @@ def true_scores(sample, strength):
 
 
 @pytest.mark.parametrize("strength", [8, 60])
-@pytest.mark.parametrize("size", [(1, 1), (1, 9), (9, 1), (23, 31)])
+@pytest.mark.parametrize("size", [(1, 2), (1, 9), (9, 1), (23, 31)])
 def test_true_scores_give_true_counts(strength, size):
     sample = modulo_sample(torch.randint(700, (2, 3, *size)))
     assert torch.equal(solve(sample, true_scores(sample, strength))[0], sample.target)

@@ -122,7 +122,7 @@ def test_running_out_of_device_memory_is_a_message(monkeypatch):
     def exhaust(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(jumpnet.JumpNet, "forward", exhaust)
+    monkeypatch.setattr(jumpnet, "solve", exhaust)
     with pytest.raises(lightning_hdr.InputError, match="too large for the memory"):
         lightning_hdr.unwrap(MODULO)
 

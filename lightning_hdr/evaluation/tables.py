@@ -33,7 +33,10 @@ def _as_text(value: object) -> object:
 def write_csv(path: Path, heading: str, rows: NamedRows) -> None:
     """Write a row per name, under `heading`. An undefined score is an empty cell."""
     labels = _labels(rows)
-    lines = [[heading, *labels], *([name, *(row.get(label, "") for label in labels)] for name, row in rows.items())]
+    lines: list[list[object]] = [
+        [heading, *labels],
+        *([name, *(row.get(label, "") for label in labels)] for name, row in rows.items()),
+    ]
     with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="replace") as file:
         csv.writer(file).writerows([_cell(_as_text(value), 7) for value in line] for line in lines)
 

@@ -75,11 +75,14 @@ def _readings(text: str, names: Sequence[str]) -> tuple[list[re.Match[str]], str
         missing = [name for index, name in enumerate(names) if index not in named]
         require(not missing, f"it gives no exposure for {', '.join(missing)}")
         plain = [named[index] for index in range(len(names))]
+    if bracketed := re.search(r"\([\d.]+\)", " ".join(plain)):
+        raise InputError(f"{bracketed[0]} may or may not be negative: write it without brackets")
     options = [_values(plain, decimal_commas) for decimal_commas in (False, True)]
     fitting = [values for values in options if values is not None and len(values) == len(names)]
     if not fitting:
         counts = sorted({len(values) for values in options if values is not None})
-        require(counts, "it holds something that is not a number")
+        odd = next((line for line in plain if _values([line], False) is None), "")
+        require(counts, f"'{odd.strip(' ,;')}' is not an exposure; give one number per frame")
         commas = ", depending on whether a comma separates values or marks decimals," if len(counts) > 1 else ""
         raise InputError(
             f"it holds {' or '.join(map(str, counts))} exposures{commas} for {len(names)} frames ({', '.join(names)})"

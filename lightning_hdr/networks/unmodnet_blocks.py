@@ -39,7 +39,7 @@ class Bottleneck(nn.Module):
 
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.body = nn.Sequential(conv(width, width, 1), conv(width, width, 3), *conv(width, width, 1)[:2])
+        self.body = nn.Sequential(conv(width, width, 1), conv(width, width, 3), *list(conv(width, width, 1))[:2])
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -71,8 +71,10 @@ class RegionAttention(nn.Module):
         key, value = cells(F.max_pool2d(projected[:, inner:], 2)).chunk(2, -1)
         # On a CPU, the fused kernel is quicker in float32 at these small head sizes.
         with torch.autocast("cpu", enabled=False):
-            parts = (part.float() if part.is_cpu else part for part in (cells(projected[:, :inner]), key, value))
-            attended = F.scaled_dot_product_attention(*parts, scale=1.0)
+            query, key, value = (
+                part.float() if part.is_cpu else part for part in (cells(projected[:, :inner]), key, value)
+            )
+            attended = F.scaled_dot_product_attention(query, key, value, scale=1.0)
         grid = attended.reshape(batch, rows, columns, self.cell, self.cell, inner).transpose(2, 3)
         image = grid.reshape(batch, rows * self.cell, columns * self.cell, inner).permute(0, 3, 1, 2)
         return features + self.strength * self.output(image[..., : features.shape[2], : features.shape[3]])

@@ -167,7 +167,7 @@ def _ground_links(
             best, top = 0, -999
             for label in range(7 if clipped else 6):
                 if scores[y, x, label, 2] > top:
-                    best, top = label, np.int64(scores[y, x, label, 2])
+                    best, top = label, int(scores[y, x, label, 2])
             if size[link] == 1:
                 ends[link, 0], ends[link, 1], ends[link, 2] = _GROUND, link + 1, typical[best] - count[y, x]
                 votes[link] = 0
@@ -194,7 +194,7 @@ def _clearest(votes: np.ndarray, link: int) -> tuple[int, float]:
         second = max(second, min(vote, first))
         best = index if vote > first else best
         first = max(first, vote)
-    return best - _REACH, first - second
+    return best - _REACH, float(first - second)
 
 
 @_compiled
