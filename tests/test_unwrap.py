@@ -42,6 +42,13 @@ def test_an_image_that_never_rolled_over_is_unchanged():
     assert np.mean(lightning_hdr.unwrap(image) != image) < 5e-4
 
 
+def test_real_images_that_never_rolled_over_are_unchanged(real_data):
+    for name in ("aircraft_workshop_01", "comfy_cafe", "leadenhall_market"):
+        scene = read_image(real_data / "hdr" / "train" / f"{name}_1k.hdr")[:, :512]
+        image = (scene / np.quantile(scene, 0.999) * 255).clip(0, 255).astype(np.uint8)
+        assert np.mean(lightning_hdr.unwrap(image) != image) < 5e-4, name
+
+
 def test_tiles_leave_no_seams(monkeypatch):
     monkeypatch.setattr(jumpnet, "_TILE", 64)
     truth = np.tile(TRUTH, (4, 3, 1))

@@ -60,6 +60,19 @@ def solve(sample: ModuloSample, scores: Tensor) -> tuple[Tensor, Tensor]:
     )
 
 
+def _shows_rollovers(hdr: Tensor, period: int) -> bool:
+    """Tell whether a (C, H, W) result's rollovers are believable.
+
+    Where an image really rolls over, part of each contour crosses smooth areas. A few rollovers that are
+    bounded by sharp edges alone are more likely lamps in an image that never rolled over.
+    """
+    rolled = hdr >= period
+    if rolled.count_nonzero() > 0.04 * rolled.numel():
+        return True
+    steps = torch.cat([hdr.diff(dim=dim)[rolled.diff(dim=dim)] for dim in (1, 2)])
+    return bool((steps.abs() < period / 8).sum() > 0.03 * len(steps))
+
+
 class JumpNet(Network):
     """A U-Net that scores each sample's jump to the right, its jump down and its count.
 
@@ -118,4 +131,7 @@ class JumpNet(Network):
         for _ in range(self.passes):
             hdr, leads = solve(sample, tiled(partial(self._scores, sample, hdr), sample.modulo.shape[2:], _TILE, _HALO))
         assert hdr is not None
+        for image, modulo in zip(hdr, sample.modulo, strict=True):
+            if not _shows_rollovers(image, sample.period):
+                image.copy_(modulo)
         return Estimate(hdr, {"confidence": 1 - (-leads.amin(1) / _SURE_LEAD).exp()})

@@ -213,7 +213,7 @@ def _combine(ends: np.ndarray, votes: np.ndarray, links: int, parent: np.ndarray
             row[index] = votes[link, index if a < b else _SPAN - 1 - index]
         if b < a:
             a, b, centre = b, a, -centre
-        slot = (a * 2654435761 + b * 40503) & mask
+        slot = (b * 8 + (a * 2654435761 >> 8 & 255)) & mask  # Nearby regions get nearby slots, which stay in the cache.
         while table[slot] >= 0 and (ends[table[slot], 0] != a or ends[table[slot], 1] != b):
             slot = (slot + 1) & mask
         if table[slot] < 0:
