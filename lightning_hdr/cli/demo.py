@@ -8,7 +8,16 @@ from lightning_hdr.cli.batch import command_parser
 from lightning_hdr.errors import require
 from lightning_hdr.inference.catalogue import METHODS
 
-_STEPS = {"unmodnet": 200, "attendense": 500}
+_STEPS = {"unmodnet": 500, "attendense": 250}
+# In a minute, UnModNet only learns anything if it is narrow, takes long steps and keeps to the first mask.
+_HURRY = {
+    "unmodnet": [
+        "--model.network.width=8",
+        "--model.optimizer.lr=0.015",
+        "--model.level_bias=10",
+        "--model.own_masks_from=1",
+    ]
+}
 
 
 def _compare(data: Any, methods: dict[str, str | Path], folder: Path) -> None:
@@ -53,7 +62,7 @@ def run(command: str, arguments: list[str]) -> None:
     for name, steps in _STEPS.items():
         print(f"Training {name}", flush=True)
         budget = ["--trainer.max_steps", str(options.steps or steps), "--trainer.devices", "1"]
-        train.run("fit", ["--config", name, "--out", str(out / name), *budget])
+        train.run("fit", ["--config", name, "--out", str(out / name), *budget, *_HURRY.get(name, [])])
     for name, data in zip(_STEPS, (ModuloSynthesis(), BracketSynthesis()), strict=True):
         named: dict[str, str | Path] = {label: label for label, entry in METHODS.items() if entry.task == data.task}
         _compare(data, named | {f"{name}-demo": out / name}, out / data.task)
