@@ -9,13 +9,14 @@ from lightning_hdr.errors import require
 from lightning_hdr.inference.catalogue import METHODS
 
 _STEPS = {"unmodnet": 500, "attendense": 250}
-# In a minute, UnModNet only learns anything if it is narrow, takes long steps and keeps to the first mask.
+# In a minute, UnModNet only learns anything if it is narrow, sees many rollovers and favours the first mask.
 _HURRY = {
     "unmodnet": [
         "--model.network.width=8",
-        "--model.optimizer.lr=0.015",
+        "--data.exposure=quantile",
+        "--data.over_exposed=[0.15,0.4]",
         "--model.level_bias=10",
-        "--model.own_masks_from=1",
+        "--model.own_masks_from=0.7",
     ]
 }
 

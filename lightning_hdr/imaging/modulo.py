@@ -37,7 +37,7 @@ def rollovers(counts: Tensor, period: int) -> Tensor:
 def wrap(counts: Tensor, period: int) -> Tensor:
     """Return the modulo image, in [0, period) (equation 5).
 
-    >>> wrap(torch.tensor([255.0, 256.0, 4095.0]), 256).tolist()
+    >>> wrap(Tensor([255.0, 256.0, 4095.0]), 256).tolist()
     [255.0, 0.0, 255.0]
     """
     return counts - period * rollovers(counts, period)
