@@ -158,7 +158,9 @@ def build(command: str, arguments: list[str]) -> TrainingCLI:
     origin: dict[str, Any] = {"command": ["lightning-hdr", command, *arguments]}
     if stored:
         network = load_network(stored, **dict(METHODS[options.weights].settings if options.weights in METHODS else ()))
-        origin["weights"] = {"path": str(stored.resolve()), "sha256": hashlib.sha256(stored.read_bytes()).hexdigest()}
+        with stored.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        origin["weights"] = {"path": str(stored.resolve()), "sha256": digest}
         if command != "fit":
             # The file decides the network, so that it can be scored without the config that trained it.
             configs.insert(0, find_config(network.task, "tasks"))

@@ -63,7 +63,8 @@ def frame_files(paths: list[Path]) -> SceneFiles:
     if exposures is None:
         return SceneFiles(paths)
     alike = set(list_files(folder, {paths[0].suffix.lower()})) - {target_in(folder)}
-    named = all(path.name.casefold() in _start_of(exposures) for path in paths)
+    text = _start_of(exposures)
+    named = all(path.name.casefold() in text for path in paths)
     return SceneFiles(paths, exposures if named or set(paths) in (alike, set(frames_in(folder))) else None)
 
 
