@@ -4,7 +4,8 @@ model:
   init_args:
     network:
       class_path: lightning_hdr.networks.jumpnet.JumpNet
-    optimizer: {name: muon, lr: 0.003, weight_decay: 0.05, warmup: 0.01, decay_from: 0.3}
+      init_args: {passes: 1, beats: true, refined: 3}
+    optimizer: {name: muon, lr: 0.002, weight_decay: 0.05, warmup: 0.01, decay_from: 0.2}
 data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
   init_args:
@@ -15,10 +16,11 @@ data:
     exposure: scene
     over_exposed: [0.03, 0.35]
     variety: true
+    candidates: 4
     gain: 1.0
     read_noise: 4.0
     case_size: 512
 trainer:
-  max_steps: 13500
-  val_check_interval: 1000
+  max_steps: 40000
+  val_check_interval: 2000
   gradient_clip_val: 1.0

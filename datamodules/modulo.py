@@ -36,6 +36,8 @@ class ModuloSynthesis(HDRImages):
         read_noise: Standard deviation in the dark, in counts.
         variety: Whether training also draws colour casts, grey images, images that never roll over, and
             noise anywhere from none up to `gain` and `read_noise`. The cases are then free of noise.
+        candidates: With `scene` exposure, crops drawn per sample. One is kept, more likely a rough one, since
+            smooth crops teach little. The choice sees only the modulo image, so it biases no prediction.
         case_size: Greatest side of a validation or test case, in pixels.
     """
 
@@ -52,11 +54,13 @@ class ModuloSynthesis(HDRImages):
         read_noise: float = 0.0,
         variety: bool = False,
         case_size: int = 256,
+        candidates: int = 1,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         require(bits != [], "bits is an empty list")
         require(0 <= over_exposed[0] < over_exposed[1] <= 1, "over_exposed must be two rising shares from 0 to 1")
+        require(candidates > 0, "candidates must be positive")
         require(gain >= 0 and read_noise >= 0, "gain and read_noise cannot be negative")
         periods, self.peaks = zip(*(sensor_range(int(depth), sensor_bits) for depth in np.ravel(bits)), strict=True)
         self.period: int = periods[0]
@@ -67,11 +71,12 @@ class ModuloSynthesis(HDRImages):
         self.read_noise = read_noise
         self.variety = variety
         self.case_size = case_size
+        self.candidates = candidates
 
     def draw(self, rngs: Rngs, step: int) -> ModuloSample:
         """Return a batch of exposed, augmented crops."""
         if self.exposure == "scene":
-            charge = torch.from_numpy(np.stack([self._crop(rng) for rng in rngs])) * self.period
+            charge = torch.from_numpy(np.stack([self._rough_crop(rng) for rng in rngs])) * self.period
         else:
             with naming(self.root or "the built-in scenes"):
                 charge = self._expose(self._crop, rngs)
@@ -119,6 +124,14 @@ class ModuloSynthesis(HDRImages):
                 centre = places[(image[places[:, 0], places[:, 1]] * gains >= 0.999).any(1).argmax()]
                 centre = centre + rng.uniform(-0.4, 0.4, 2) * self.crop
         return self._channels(augmented_crop(image, self.crop, centre, rng) * gains[:, None, None])
+
+    def _rough_crop(self, rng: np.random.Generator) -> np.ndarray:
+        crops = [self._crop(rng) for _ in range(self.candidates)]
+        if len(crops) == 1:
+            return crops[0]
+        slopes = np.diff(np.stack([crop[:, ::4] for crop in crops]))
+        odds = 0.02 + (abs(slopes - slopes.round()) > 0.25).mean((1, 2, 3)) ** 0.7
+        return crops[rng.choice(len(crops), p=odds / odds.sum())]
 
     def _expose(self, crop: Callable[[np.random.Generator], np.ndarray], rngs: Rngs, attempt: int = 1) -> Tensor:
         """Return (B, C, H, W) charge in counts, drawing again for each crop that is discarded."""

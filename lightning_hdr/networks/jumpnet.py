@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from lightning_hdr.contracts import Estimate, ModuloSample
 from lightning_hdr.errors import require
@@ -21,14 +22,25 @@ _TILE, _HALO, _HEAD_TILE = 576, 32, 256
 _SURE_LEAD = 4.0  # Nats at which the confidence map reaches 1 - 1 / e.
 
 
-def _features(phase: Tensor, guess: Tensor | None, depth: Tensor) -> Tensor:
-    """Return 32 channels of about unit size from (B, 3, H, W) images in periods; 16 are 0 without a guess."""
+def _beats(phase: Tensor, slopes: list[Tensor]) -> list[Tensor]:
+    """Return 16 wrapped differences between colours and between slopes.
+
+    Like the beat of two close frequencies, they stay readable on edges where each colour skips whole periods.
+    """
+    colours = [plane - plane.roll(1, 1) for plane in (phase, *slopes)]
+    bends = [differences(slope, dim) for slope, dim in zip(slopes, (-1, -2), strict=True)]
+    magenta = colours[0][:, 2:] - colours[0][:, 1:2]
+    return [plane.sub_(plane.round()).mul_(4) for plane in (*colours, *bends, magenta)]
+
+
+def _features(phase: Tensor, guess: Tensor | None, depth: Tensor, beats: bool) -> Tensor:
+    """Return channels of about unit size from (B, 3, H, W) images in periods: 16, and 16 for beats and a guess each."""
     angle = 2 * math.pi * phase
     slopes = [wrapped_differences(phase, 1, dim) for dim in (-1, -2)]
     planes = [3 * phase - 1, angle.sin(), angle.cos(), *(4 * slope for slope in slopes), depth.expand_as(phase[:, :1])]
-    if guess is None:
-        planes.append(phase.new_zeros(len(phase), 16, *phase.shape[2:]))
-    else:
+    if beats:
+        planes += _beats(phase, slopes)
+    if guess is not None:
         # Shading changes all channels by one ratio, so a wrong count stands out in the logarithm.
         level = (guess + 0.05).log()
         jumps = [(differences(guess, dim) - slope).clamp_(-3, 3) for dim, slope in zip((-1, -2), slopes, strict=True)]
@@ -79,17 +91,23 @@ class JumpNet(Network):
     Args:
         widths: Channels at each level of the U-Net, finest first; at most six levels.
         passes: Rounds of scoring and solving. Each round after the first sees the last one's image.
+        beats: Whether the network also sees wrapped differences between colours and between slopes.
+        refined: How many of the finest levels get one more residual block on the way up.
     """
 
     task = "unwrap"
 
-    def __init__(self, widths: Sequence[int] = (32, 64, 96, 128, 128), passes: int = 2) -> None:
+    def __init__(
+        self, widths: Sequence[int] = (32, 64, 96, 128, 128), passes: int = 2, beats: bool = False, refined: int = 0
+    ) -> None:
         super().__init__()
         require(passes > 0 and 1 < len(widths) <= 6, "JumpNet needs one pass or more and two to six widths")
         self.passes = passes
+        self.beats = beats
         width = widths[0]
-        self.stem = nn.Sequential(convolution(32, width, 3), nn.ReLU(True), convolution(width, width, 3), nn.ReLU(True))
-        self.context = UNet(widths)
+        first = convolution(32 + 16 * beats, width, 3)
+        self.stem = nn.Sequential(first, nn.ReLU(True), convolution(width, width, 3), nn.ReLU(True))
+        self.context = UNet(widths, refined)
         output = convolution(2 * width, CLASSES * 9, 1, gain=0.3)
         self.head = nn.Sequential(convolution(width, 2 * width, 3), nn.ReLU(True), output)
         classes = torch.arange(CLASSES)
@@ -102,9 +120,10 @@ class JumpNet(Network):
             return pad_to_multiple(image, self.context.multiple).expand(-1, 3, -1, -1) / period
 
         depth = ((peak + 1) / period).log2() / 4 - 1
-        return self.context(
-            self.stem(_features(in_periods(modulo), None if guess is None else in_periods(guess), depth))
-        )
+        features = _features(in_periods(modulo), None if guess is None else in_periods(guess), depth, self.beats)
+        kernel, bias = self.stem[0].parameters()
+        # Without a guess, the kernel's last channels have nothing to read.
+        return self.context(self.stem[1:](F.conv2d(features, kernel[:, : features.shape[1]], bias, padding=1)))
 
     def _classify(self, features: Tensor) -> Tensor:
         return self.head(features).unflatten(1, (CLASSES, 3, 3))

@@ -42,10 +42,11 @@ class UNet(nn.Module):
     """One level per width, each half the size of the last.
 
     It has no normalisation, so an output depends only on nearby inputs and tiles join exactly.
-    The first level, where work costs most, is left to the caller.
+    The first level, where work costs most, is left to the caller. The `refined` finest levels
+    get a residual block on the way up.
     """
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], refined: int = 0) -> None:
         super().__init__()
         steps = list(pairwise(widths))
         self.multiple = 2 ** len(steps)
@@ -54,6 +55,7 @@ class UNet(nn.Module):
         )
         self.mix = nn.ModuleList(convolution(width, width, 3, gain=0.7) for width in widths[1:-1])
         self.up = nn.ModuleList(convolution(coarse, fine, 1, gain=0.5) for fine, coarse in steps)
+        self.refine = nn.ModuleList(Residual(width) for width in widths[: min(refined, len(steps))])
 
     def forward(self, features: Tensor) -> Tensor:
         """Add context to (B, widths[0], H, W) features, whose sides divide by `multiple`."""
@@ -65,4 +67,6 @@ class UNet(nn.Module):
             features = _add_doubled(skips[level], self.up[level](features))
             if level:
                 features = features + self.mix[level - 1](features).relu_()
+            if level < len(self.refine):
+                features = self.refine[level](features)
         return features
