@@ -96,6 +96,7 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         self.cache_gb = cache_gb
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
         self._cache: dict[str, Scene] = {}
+        self.left_out = 0
         self.seen: set[str] = set()
         """The `scene_id` of each scene that the weights were trained on; checkpoints carry it."""
 
@@ -188,8 +189,9 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         """Leave out, and say so, the scenes that the weights were trained on."""
         kept = [name for name in names if not (self.root and self.seen and scene_id(self.root / name) in self.seen)]
         require(kept, f"{self.root}: the weights were trained on every scene that would be scored")
-        if len(kept) < len(names):
-            _say(f"Left out {len(names) - len(kept)} of {len(names)} scenes, because the weights were trained on them.")
+        self.left_out = len(names) - len(kept)
+        if self.left_out:
+            _say(f"Left out {self.left_out} of {len(names)} scenes, because the weights were trained on them.")
         return kept
 
 

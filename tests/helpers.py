@@ -11,13 +11,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lightning_hdr.contracts import ModuloSample
+from lightning_hdr.contracts import BracketSample, ModuloSample
 
 REPO = Path(__file__).parent.parent
 PROGRAM = [sys.executable, str(REPO / "train.py")]
 SMALL = {
     "unmodnet": ["--model.network.width=4"],
     "attendense": ["--model.network.width=4"],
+    **{
+        name: ["--model.network.width=4"]
+        for name in ("wu", "ahdrnet", "kalantari", "safnet-s", "hdrcnn", "expandnet", "drtmo")
+    },
     "jumpnet": ["--model.network.widths=[8,8]"],
     "flowmerge": ["--model.network.widths=[8,8]"],
 }
@@ -50,6 +54,11 @@ def checkpoint(run, name="last"):
 def modulo_sample(counts, bits=12, period=256):
     counts = torch.as_tensor(counts).float()
     return ModuloSample(counts % period, period, torch.full((len(counts), 1, 1, 1), 2.0**bits - 1), counts)
+
+
+def random_bracket(frames=3, size=(32, 32), batch=1):
+    exposures = 2.0 ** torch.arange(frames).expand(batch, -1)
+    return BracketSample(torch.rand(batch, frames, 3, *size), exposures, frames // 2, torch.rand(batch, 3, *size))
 
 
 def hill(height=48, width=64, top=1500):

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import modulo_sample
+from helpers import modulo_sample, random_bracket
 
 from lightning_hdr import InputError
-from lightning_hdr.contracts import BracketSample
 from lightning_hdr.files.weights import Weights, read_weights, write_weights
 from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.imaging.tone import mu_law
@@ -23,11 +22,6 @@ from lightning_hdr.networks.attendense import AttenDense
 from lightning_hdr.networks.jumpnet import JumpNet
 from lightning_hdr.networks.unmodnet import UnModNet
 from lightning_hdr.networks.unmodnet_blocks import InstanceNorm, RegionAttention
-
-
-def random_bracket(frames=3, size=(32, 32), batch=1):
-    exposures = 2.0 ** torch.arange(frames).expand(batch, -1)
-    return BracketSample(torch.rand(batch, frames, 3, *size), exposures, frames // 2, torch.rand(batch, 3, *size))
 
 
 def test_unmodnet_has_the_published_parameter_counts():
@@ -140,7 +134,7 @@ class Touch:
     [
         ("pathlib.Path", "--plugin pathlib"),
         ("lightning_hdr.networks_extra.Net", "--plugin"),
-        ("lightning_hdr.networks.jumpnet.ThreadPoolExecutor", "not a known network"),
+        ("lightning_hdr.networks.jumpnet.partial", "not a known network"),
     ],
 )
 def test_a_file_can_name_only_our_networks(class_path, message):

@@ -24,7 +24,7 @@ MAPS = {
 }
 
 
-@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("name", MAPS)
 def test_fit_test_export_and_run(cli, hdr_root, name):
     cli("fit", *tiny(name, hdr_root, steps=3), "--out", "run")
     assert json.loads(Path("run/run.json").read_text())["versions"]["torch"] == torch.__version__
@@ -78,7 +78,7 @@ def test_paper_width_takes_a_step(cli, hdr_root, name):
     assert 0 < column("run/metrics.csv", "train/loss")[0] < 5
 
 
-@pytest.mark.parametrize("name", [name for name in shipped_configs() if not name.startswith(("sweeps/", "splits/"))])
+@pytest.mark.parametrize("name", [name for name in shipped_configs() if not name.startswith(("sweeps/", "splits/", "compare/"))])
 def test_every_shipped_config_parses(cli, name):
     base = ["--config", "attendense"] if "/" in name or name == "defaults" else []
     config = yaml.safe_load(cli("fit", *base, "--config", name, "--print_config").out)
@@ -281,6 +281,8 @@ def test_the_demo(cli):
     printed = cli("demo", "--steps", 2, "--out", "demo").out
     for task, row in (("unwrap", "unmodnet-demo"), ("merge", "attendense-demo")):
         assert row in printed
-        scores = {row["method"]: float(row["psnr_mu"]) for row in read_csv(f"demo/{task}/scores.csv")}
+        scores = {row["method"]: float(row["psnr_mu"]) for row in read_csv(f"demo/{task}/summary.csv")}
         assert max(scores, key=scores.get) in ("jumpnet", "jumpnet-fine", "flowmerge")
-    assert read_image(Path("demo/unwrap/unmodnet/gate_1.png")).std() > 0
+        assert row in Path(f"demo/{task}/report.html").read_text()
+    assert printed.strip().endswith("report.html")
+    assert read_image(next(Path("demo/unmodnet/pictures").glob("*/gate_1_*.png"))).std() > 0

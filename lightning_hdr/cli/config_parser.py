@@ -3,12 +3,15 @@
 import inspect
 import pkgutil
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
 from lightning.pytorch.cli import LightningArgumentParser
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from lightning_hdr.errors import unknown
+from lightning_hdr.errors import InputError, unknown
 from lightning_hdr.modules.optimizer import OptimizerSettings
 
 _BAD_KEY = r"[Oo]ption '([\w.+]+)' is not|not accept option '([\w.+]+)'|[Uu]nrecognized arguments: --([\w.+]+)"
@@ -33,6 +36,15 @@ def _settings_of(class_path: str) -> set[str]:
         "kwargs",
     }
     return names | {f"optimizer.{field.name}" for field in fields(OptimizerSettings) if "optimizer" in names}
+
+
+@contextmanager
+def own_messages() -> Iterator[None]:
+    """Report what a constructor refuses by its own message, which the parser wraps in its list of types."""
+    try:
+        yield
+    except (MisconfigurationException, ModuleNotFoundError, ValueError) as error:
+        raise InputError(str(error.__cause__ or error)) from error
 
 
 class ConfigParser(LightningArgumentParser):

@@ -15,6 +15,7 @@ COMMANDS = {
     "fit": "Train a network",
     "validate": "Score a checkpoint on the validation scenes",
     "test": "Score a checkpoint on the test scenes",
+    "compare": "Score methods side by side, and write tables and a report page",
     "sweep": "Run a W&B sweep file on this machine, with no account",
     "simulate": "Make modulo images, brackets or spike streams from HDR images",
     "data": "Check a data folder, or download a public data set",

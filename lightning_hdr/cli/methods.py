@@ -1,7 +1,7 @@
 """`methods`: list what `--method` accepts by name."""
 
 from lightning_hdr.cli.batch import command_parser
-from lightning_hdr.inference.catalogue import DEFAULTS, METHODS
+from lightning_hdr.inference.catalogue import DEFAULTS, METHODS, UNTRAINED
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -12,4 +12,7 @@ def run(command: str, arguments: list[str]) -> None:
         for name, entry in METHODS.items():
             if entry.task == task:
                 print(f"  {name:15}{entry.summary}{' (default)' * (name == default)}")
+    print("To train first, with fit --config")
+    for name, entry in UNTRAINED.items():
+        print(f"  {name:15}{entry.summary}")
     print("--method also takes a checkpoint, a safetensors file or a run's folder.")

@@ -40,15 +40,9 @@ def chosen_method(options: argparse.Namespace, task: str) -> "Method":
     return load_method(task, options.method, options.device, options.precision)
 
 
-def write_tensor(path: Path, image: "Tensor") -> None:
-    """Write the first image of a (B, C, H, W) batch."""
-    from lightning_hdr.files.images import write_image
-
-    write_image(path, image[0].permute(1, 2, 0).contiguous().cpu().numpy())
-
-
 def write_result(hdr: "Tensor", paths: dict[str, Path], kind: str) -> None:
     """Write a (1, C, H, W) result in the format `kind`, and its preview."""
+    from lightning_hdr.files.samples import write_tensor
     from lightning_hdr.imaging.preview import preview
 
     hdr = hdr.cpu()  # The device is busy with the next input.

@@ -6,6 +6,8 @@ import os
 import platform
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,9 +17,11 @@ import yaml
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from lightning.pytorch.plugins import TorchCheckpointIO
+from wandb.errors import Error as WandbError
 
 from lightning_hdr import __version__
-from lightning_hdr.files.atomic import atomic
+from lightning_hdr.errors import InputError
+from lightning_hdr.files.atomic import atomic, write_text
 
 
 def run_id(resumed: Path | None) -> str:
@@ -29,6 +33,15 @@ def run_id(resumed: Path | None) -> str:
         os.environ["WANDB_RUN_ID"] = json.loads((resumed / "run.json").read_text())["id"]
         os.environ["WANDB_RESUME"] = "allow"
     return os.environ.setdefault("WANDB_RUN_ID", f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}")
+
+
+@contextmanager
+def wandb_messages() -> Iterator[None]:
+    """Report W&B's refusal as a user's mistake."""
+    try:
+        yield
+    except WandbError as error:
+        raise InputError(f"W&B: {error} To log without an account, set WANDB_MODE=offline.") from error
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -70,8 +83,7 @@ class RunRecord(Callback):
         record = {"id": os.environ["WANDB_RUN_ID"], "seed": config["seed_everything"], "versions": versions}
         record |= self.origin
         for name, text in (("config.yaml", self.config), ("run.json", json.dumps(record, indent=2))):
-            with atomic(folder / name) as partial:
-                partial.write_text(text, encoding="utf-8")
+            write_text(folder / name, text)
         print(f"Run folder: {folder}", flush=True)
         for logger in trainer.loggers:
             if isinstance(logger, WandbLogger):

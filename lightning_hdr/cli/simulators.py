@@ -8,13 +8,12 @@ import cv2
 import numpy as np
 import torch
 
-from lightning_hdr.cli.results import write_tensor
 from lightning_hdr.contracts import BracketSample, ModuloSample, target_of
 from lightning_hdr.datamodules.brackets import BracketSynthesis
 from lightning_hdr.datamodules.hdr_images import level_of
 from lightning_hdr.datamodules.modulo import ModuloSynthesis
 from lightning_hdr.errors import require
-from lightning_hdr.files.atomic import atomic
+from lightning_hdr.files.samples import bracket_names, write_bracket, write_modulo, write_tensor
 from lightning_hdr.files.spikes import write_spikes
 from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.spikes import fire
@@ -38,7 +37,7 @@ class ModuloSimulator:
 
     def write(self, sample: ModuloSample, paths: dict[str, Path]) -> str:
         """Write the modulo image and the true counts."""
-        write_tensor(paths["{}.png"], sample.modulo.to(torch.uint8 if sample.period <= 256 else torch.uint16))
+        write_modulo(paths["{}.png"], sample)
         write_tensor(paths["truth/{}.npy"], target_of(sample))
         return f"{(sample.modulo != target_of(sample)).float().mean():.1%} rolled over"
 
@@ -49,11 +48,7 @@ class BracketSimulator:
     def __init__(self, options: Namespace) -> None:
         still = {"shake": 0.0, "objects": 0} if options.still else {}
         self.data = BracketSynthesis(options.frames, (options.stops, options.stops), **still)
-        self.outputs = (
-            "{}/exposure.txt",
-            "{}/HDRImg.hdr",
-            *(f"{{}}/input_{index + 1}.tif" for index in range(options.frames)),
-        )
+        self.outputs = [f"{{}}/{name}" for name in (*bracket_names(options.frames), "HDRImg.hdr")]
 
     def record(self, image: np.ndarray, seed: int) -> BracketSample:
         """Return the sample of an (H, W, 3) image."""
@@ -61,12 +56,9 @@ class BracketSimulator:
 
     def write(self, sample: BracketSample, paths: dict[str, Path]) -> str:
         """Write the scene's files."""
-        exposures, target, *frames = paths.values()
-        for path, frame in zip(frames, sample.frames.unbind(1), strict=True):
-            write_tensor(path, (frame * 65535).round().to(torch.uint16))
+        *inputs, target = paths.values()
+        write_bracket(inputs, sample)
         write_tensor(target, target_of(sample))
-        with atomic(exposures) as partial:
-            partial.write_text("".join(f"{stop:.6f}\n" for stop in sample.exposures[0].log2().tolist()))
         return ""
 
 

@@ -1,7 +1,6 @@
 """`fit`, `validate` and `test`: LightningCLI with shipped configs and a folder per run."""
 
 import argparse
-import hashlib
 import json
 import logging
 import os
@@ -15,18 +14,16 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities import rank_zero_only
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
-from wandb.errors import Error as WandbError
 
-from lightning_hdr.cli.config_parser import ConfigParser
+from lightning_hdr.cli.config_parser import ConfigParser, own_messages
 from lightning_hdr.cli.main import COMMANDS
-from lightning_hdr.cli.runs import AtomicCheckpointIO, RunRecord, metrics_logger, run_id
+from lightning_hdr.cli.runs import AtomicCheckpointIO, RunRecord, metrics_logger, run_id, wandb_messages
 from lightning_hdr.cli.shipped import find_config
 from lightning_hdr.errors import InputError, naming, require
-from lightning_hdr.files.weights import read_weights
+from lightning_hdr.files.digests import file_digest
 from lightning_hdr.imaging.precision import fast_dtype
-from lightning_hdr.inference.catalogue import METHODS, weights_path
-from lightning_hdr.inference.loading import fill, load_network, load_plugin
+from lightning_hdr.inference.catalogue import weights_path
+from lightning_hdr.inference.loading import fill, load_plugin, rebuild, stored_weights
 from lightning_hdr.modules.base import HDRModule
 
 _CALLBACKS = ("checkpoints", "pictures", "progress", "throughput")
@@ -99,11 +96,9 @@ class TrainingCLI(LightningCLI):
                 logger.init_args.save_dir = str(self.folder)
 
     def instantiate_classes(self) -> None:
-        """Report what a constructor refuses by its own message, which the parser wraps in its list of types."""
-        try:
+        """Build the objects."""
+        with own_messages():
             super().instantiate_classes()
-        except (MisconfigurationException, ModuleNotFoundError, ValueError) as error:
-            raise InputError(str(error.__cause__ or error)) from error
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         """Add the run's logger and callbacks, and fit precision and batch norm to the device."""
@@ -157,10 +152,10 @@ def build(command: str, arguments: list[str]) -> TrainingCLI:
     stored = options.ckpt_path or (options.weights and weights_path(options.weights))
     origin: dict[str, Any] = {"command": ["lightning-hdr", command, *arguments]}
     if stored:
-        network = load_network(stored, **dict(METHODS[options.weights].settings if options.weights in METHODS else ()))
-        with stored.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        origin["weights"] = {"path": str(stored.resolve()), "sha256": digest}
+        weights = stored_weights(options.ckpt_path or options.weights)
+        with naming(stored):
+            network = rebuild(weights)
+        origin["weights"] = {"path": str(stored.resolve()), "sha256": file_digest(stored)}
         if command != "fit":
             # The file decides the network, so that it can be scored without the config that trained it.
             configs.insert(0, find_config(network.task, "tasks"))
@@ -174,7 +169,6 @@ def build(command: str, arguments: list[str]) -> TrainingCLI:
     data_task = getattr(cli.datamodule, "task", cli.model.task)
     require(data_task == cli.model.task, f"the model is for '{cli.model.task}' but the data are for '{data_task}'")
     if stored:
-        weights = read_weights(stored)
         cli.datamodule.seen = set(weights.scenes)
         with naming(stored):
             fill(cli.model.network, weights)
@@ -190,9 +184,8 @@ def run(command: str, arguments: list[str]) -> None:
         checkpoint = path if path and path.suffix.lower() != ".safetensors" else None
         quiet = {} if command == "fit" else {"verbose": False}
         try:
-            getattr(cli.trainer, command)(cli.model, datamodule=cli.datamodule, ckpt_path=checkpoint, **quiet)
-        except WandbError as error:
-            raise InputError(f"W&B: {error} To log without an account, set WANDB_MODE=offline.") from error
+            with wandb_messages():
+                getattr(cli.trainer, command)(cli.model, datamodule=cli.datamodule, ckpt_path=checkpoint, **quiet)
         except torch.OutOfMemoryError as error:
             raise InputError("out of GPU memory: lower --data.batch_size, --data.crop or --data.case_size") from error
         finally:

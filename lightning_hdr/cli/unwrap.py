@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning_hdr.cli.batch import Job, command_parser, run_jobs
-from lightning_hdr.cli.results import add_method_options, chosen_method, result_patterns, write_result, write_tensor
+from lightning_hdr.cli.results import add_method_options, chosen_method, result_patterns, write_result
 from lightning_hdr.errors import require
 from lightning_hdr.files.folders import list_files
 
@@ -50,6 +50,7 @@ def run(command: str, arguments: list[str]) -> int:
 
     import torch
 
+    from lightning_hdr.files.samples import write_tensor
     from lightning_hdr.imaging.modulo import rollovers, sensor_range
     from lightning_hdr.imaging.spikes import spike_counts
     from lightning_hdr.inference.modulo_input import SPIKE_SUFFIX, read_modulo, read_spike_modulo

@@ -13,6 +13,7 @@ from torchmetrics import Metric
 from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
 from torchmetrics.utilities import dim_zero_cat
 
+from lightning_hdr.errors import InputError, require
 from lightning_hdr.imaging.precision import exact
 from lightning_hdr.imaging.tone import mu_law, pu21
 
@@ -120,3 +121,33 @@ class WrongCounts(PerImage):
     def score(self, result: Tensor, target: Tensor) -> Tensor:
         """Return percent."""
         return 100 * ((result - target).abs() >= 0.5).float().mean((1, 2, 3))
+
+
+class ColorVideoVDP(PerImage):
+    """Mantiuk et al.'s visual difference (2024) on a linear display model, when 1 is `peak_luminance` cd/m^2."""
+
+    def __init__(
+        self, display: str = "standard_hdr_linear", peak_luminance: float = PEAK_LUMINANCE, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        try:
+            import pycvvdp
+        except ImportError as error:
+            raise InputError(f'{error}: ColorVideoVDP needs the "vdp" extra: pip install ".[vdp]"') from error
+        try:
+            self.model = pycvvdp.cvvdp(display, quiet=True, device=torch.device("cpu"))
+        except RuntimeError as error:
+            raise InputError(f"ColorVideoVDP has no display '{display}'; try standard_hdr_linear") from error
+        screen = self.model.display_photometry
+        require(screen.EOTF == "linear", f"the display '{display}' takes coded values; try standard_hdr_linear")
+        self.peak_luminance = peak_luminance
+        self.display = (
+            f"{display}, peak {screen.get_peak_luminance():g} cd/m^2, {self.model.pix_per_deg:.1f} pixels a degree"
+        )
+
+    def score(self, result: Tensor, target: Tensor) -> Tensor:
+        """Return just-objectionable differences: 10 for none."""
+        shown = (self.peak_luminance * image.expand(-1, 3, -1, -1).cpu() for image in (result, target))
+        return torch.stack(
+            [self.model.predict(*pair, dim_order="CHW")[0].reshape(()) for pair in zip(*shown, strict=True)]
+        )

@@ -15,7 +15,8 @@ ERROR_SCALE = 0.1
 
 
 @cache
-def _palette() -> np.ndarray:
+def palette() -> np.ndarray:
+    """Return the (256, 3) uint8 colours of the maps."""
     return to_bytes(ColorMap("viridis", 256).colors[:, None])[0]
 
 
@@ -26,19 +27,23 @@ def to_bytes(image: Tensor) -> np.ndarray:
 
 def draw_map(values: Tensor) -> np.ndarray:
     """Return an (H, W) map as (H, W, 3) uint8 in viridis, from violet at 0 to yellow at 1."""
-    return _palette()[to_bytes(values[None])[..., 0]]
+    return palette()[to_bytes(values[None])[..., 0]]
+
+
+def draw_input(sample: Sample) -> list[np.ndarray]:
+    """Return the first scene's modulo image, or its frames, as (H, W, 3) uint8."""
+    images = [sample.modulo[0] / (sample.period - 1)] if isinstance(sample, ModuloSample) else sample.frames[0]
+    return [to_bytes(image) for image in images]
+
+
+def draw_result(hdr: Tensor, sample: Sample) -> dict[str, np.ndarray]:
+    """Return the first scene's `result` through the mu-law, and its `error`, as (H, W, 3) uint8."""
+    result, target = (mu_law(to_unit(image, sample))[0] for image in (hdr, target_of(sample)))
+    return {"result": to_bytes(result), "error": draw_map((result - target).abs().mean(0) / ERROR_SCALE)}
 
 
 def draw_estimate(estimate: Estimate, sample: Sample) -> dict[str, np.ndarray]:
-    """Return (H, W, 3) uint8 pictures of a batch's first scene, by name. HDR images go through the mu-law."""
-    result, target = (mu_law(to_unit(image, sample))[0] for image in (estimate.hdr, target_of(sample)))
-    if isinstance(sample, ModuloSample):
-        shown = to_bytes(sample.modulo[0] / (sample.period - 1))
-    else:
-        shown = np.hstack([to_bytes(frame) for frame in sample.frames[0]])
-    return {name: draw_map(values[0]) for name, values in estimate.maps.items()} | {
-        "input": shown,
-        "result": to_bytes(result),
-        "target": to_bytes(target),
-        "error": draw_map((result - target).abs().mean(0) / ERROR_SCALE),
-    }
+    """Return (H, W, 3) uint8 pictures of a batch's first scene by name: maps, input, target, result and error."""
+    maps = {name: draw_map(values[0]) for name, values in estimate.maps.items()}
+    given = {"input": np.hstack(draw_input(sample)), "target": draw_result(target_of(sample), sample)["result"]}
+    return maps | given | draw_result(estimate.hdr, sample)

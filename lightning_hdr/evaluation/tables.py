@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,11 +12,16 @@ from rich.text import Text
 
 from lightning_hdr.files.atomic import atomic
 
-NamedRows: TypeAlias = Mapping[str, Mapping[str, object]]
+NamedRows: TypeAlias = Mapping[str, Mapping[str, object]] | Sequence[tuple[str, Mapping[str, object]]]
+"""Rows by name, or as pairs where names repeat."""
+
+
+def _pairs(rows: NamedRows) -> Sequence[tuple[str, Mapping[str, object]]]:
+    return list(rows.items()) if isinstance(rows, Mapping) else rows
 
 
 def _labels(rows: NamedRows) -> list[str]:
-    return list(dict.fromkeys(label for row in rows.values() for label in row))
+    return list(dict.fromkeys(label for _, row in _pairs(rows) for label in row))
 
 
 def _cell(value: object, digits: int) -> str:
@@ -35,7 +40,7 @@ def write_csv(path: Path, heading: str, rows: NamedRows) -> None:
     labels = _labels(rows)
     lines: list[list[object]] = [
         [heading, *labels],
-        *([name, *(row.get(label, "") for label in labels)] for name, row in rows.items()),
+        *([name, *(row.get(label, "") for label in labels)] for name, row in _pairs(rows)),
     ]
     with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="replace") as file:
         csv.writer(file).writerows([_cell(_as_text(value), 7) for value in line] for line in lines)
@@ -46,7 +51,7 @@ def print_table(title: str, heading: str, rows: NamedRows) -> None:
     labels = _labels(rows)
     columns = (Column(Text(label), justify="right", overflow="fold") for label in labels)
     table = Table(Column(heading, overflow="fold"), *columns, title=Text(title), box=None, title_justify="left")
-    for name, row in rows.items():
+    for name, row in _pairs(rows):
         table.add_row(Text(name), *(Text(_cell(row.get(label, ""), 4)) for label in labels))
     console = Console()
     Console(width=console.width if console.is_terminal else 200).print(table)

@@ -16,3 +16,9 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text whole or not at all; what a file name holds that is no text becomes a question mark."""
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="replace")

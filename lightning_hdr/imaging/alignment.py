@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lightning_hdr.imaging.brackets import match_exposures
-from lightning_hdr.imaging.flow import estimate_flow
+from lightning_hdr.imaging.flow import choose_flow, estimate_flow
 from lightning_hdr.imaging.precision import exact
 from lightning_hdr.imaging.tone import GAMMA, power
 from lightning_hdr.imaging.warp import from_knots, sample_at, warp
@@ -91,3 +91,15 @@ def align(frames: Tensor, exposures: Tensor, reference: int, camera_flow: Tensor
             step[:, 1] = from_knots(camera_flow[:, index], small.shape[3:]) / factor
         flows[index] = step
     return Alignment(factor, small, dict(sorted(flows.items())))
+
+
+def full_flows(
+    frames: Tensor, exposures: Tensor, reference: int, camera_flow: Tensor | None = None
+) -> dict[int, Tensor]:
+    """Return one (B, 2, H, W) flow into each other frame, at full size; the arguments are those of `align`."""
+    alignment, flows = align(frames, exposures, reference, camera_flow), {}
+    for index, both in alignment.flows.items():
+        fixed, moving = matched_pair(frames, exposures, (reference, index), alignment.factor)
+        flow = choose_flow(fixed, moving, *both.unbind(1))
+        flows[index] = enlarge(flow, alignment.factor, frames.shape[3:]) * alignment.factor
+    return flows

@@ -6,8 +6,10 @@ import torch
 from kornia.filters import box_blur
 from torch import Tensor
 
-from lightning_hdr.imaging.brackets import match_exposures
+from lightning_hdr.imaging.brackets import match_exposures, per_frame
+from lightning_hdr.imaging.flow import box_mean
 from lightning_hdr.imaging.precision import exact
+from lightning_hdr.imaging.tone import GAMMA, power
 
 
 @exact
@@ -50,3 +52,12 @@ def limit(angle: Tensor, t1: float, t2: float) -> Tensor:
 def soften(mask: Tensor, alpha: float) -> Tensor:
     """Return loss weights in [1 - alpha, 1] (equation 4)."""
     return alpha * mask + (1 - alpha)
+
+
+def moving_regions(frames: Tensor, exposures: Tensor, target: Tensor) -> Tensor:
+    """Return (B, H, W) booleans: where any frame differs from what the (B, 3, H, W) target would look like in it.
+
+    Differences are averaged over 7 x 7 pixels before their size is taken, so that noise does not pass for motion.
+    """
+    still = power((target[:, None] * per_frame(exposures)).clamp_(0, 1), 1 / GAMMA)
+    return box_mean((frames - still).flatten(1, 2), 3).abs().amax(1) > 0.05

@@ -41,11 +41,19 @@ def match_exposures(frames: Tensor, exposures: Tensor, level: Tensor) -> Tensor:
 
 
 def triangle_weights(frames: Tensor) -> Tensor:
-    """Return Debevec and Malik's hat weights; the darkest frame keeps its highlights, the brightest its shadows."""
+    """Return Debevec and Malik's hat weights, which sum to 1 over the frames.
+
+    The darkest frame keeps its highlights, and the brightest its shadows.
+    """
     weights = 1 - (2 * frames - 1).abs()
     weights[:, 0] = torch.where(frames[:, 0] > 0.5, 1, weights[:, 0])
     weights[:, -1] = torch.where(frames[:, -1] < 0.5, 1, weights[:, -1])
-    return weights
+    return weights.add_(1e-8) / weights.sum(1, keepdim=True)
+
+
+def weight_maps(weights: Tensor) -> dict[str, Tensor]:
+    """Name each frame's (B, H, W) mean of (B, N, 3, H, W) blend weights."""
+    return {f"weight_{index + 1}": weight.mean(1) for index, weight in enumerate(weights.unbind(1))}
 
 
 def clipping(frame: Tensor, start: float = 0.9, end: float = 0.98) -> Tensor:

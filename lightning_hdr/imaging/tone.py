@@ -32,7 +32,7 @@ def inverse_mu_law(compressed: Tensor) -> Tensor:
 def power(values: Tensor, exponent: Tensor | float) -> Tensor:
     """Raise values of 0 or more to a positive power; several times quicker than `pow` on a CPU."""
     # The floor keeps exp and log off their slow paths for zeros and denormals.
-    return values.clamp_min(1e-12).log_().mul_(exponent).exp_().mul_(values.sign())
+    return values.sign().mul_(values.clamp_min(1e-12).log_().mul_(exponent).exp_())
 
 
 @exact

@@ -28,15 +28,31 @@ METHODS = {
         "unwrap", "JumpNet with a second pass: fewer errors in twice the time", None, "jumpnet", (("passes", 2),)
     ),
     "unmodnet": Entry("unwrap", "UnModNet (Zhou et al., 2020), at CPU size"),
+    "mrf": Entry("unwrap", "PUMA-style graph cuts (Zhao et al., 2015)", "mrf.mrf"),
+    "phase-unwrap": Entry("unwrap", "scikit-image's unwrap_phase", "phase_unwrap.phase_unwrap"),
     "least-squares": Entry("unwrap", "Poisson integration of the wrapped differences", "least_squares.least_squares"),
     "none": Entry("unwrap", "The modulo image as it is", "trivial.no_unwrapping"),
     "clipped": Entry("unwrap", "An ordinary sensor's image; for scoring only", "trivial.clipped_image"),
     "flowmerge": Entry("merge", "Our network: optical flow, learned blend weights and a bounded correction"),
     "attendense": Entry("merge", "AttenDense (Metwaly and Monga), at CPU size"),
     "flow": Entry("merge", "Optical flow; darker frames fill what the reference clips", "weighted_merge.flow_merge"),
+    "sen": Entry("merge", "Patch-based reconstruction (Sen et al., 2012)", "sen.sen"),
+    "hu": Entry("merge", "Latent images by patches and gradients (Hu et al., 2013)", "hu.hu"),
+    "debevec": Entry("merge", "Debevec and Malik's log-domain merge, no alignment", "weighted_merge.debevec_merge"),
     "triangle": Entry("merge", "Triangle weights, no alignment", "weighted_merge.triangle_merge"),
     "middle": Entry("merge", "The reference frame alone", "trivial.middle_frame"),
 }
+
+UNTRAINED = {
+    "hdrcnn": Entry("unwrap", "HDRCNN (Eilertsen et al., 2017), from the clipped image"),
+    "drtmo": Entry("unwrap", "DrTMO (Endo et al., 2017), from the clipped image"),
+    "expandnet": Entry("unwrap", "ExpandNet (Marnerides et al., 2018), from the clipped image"),
+    "kalantari": Entry("merge", "Optical flow, then learned blend weights (Kalantari and Ramamoorthi, 2017)"),
+    "wu": Entry("merge", "A ResNet with no flow (Wu et al., 2018)"),
+    "ahdrnet": Entry("merge", "AHDRNet (Yan et al., 2019)"),
+    "safnet-s": Entry("merge", "SAFNet-S (Kong et al., 2024)"),
+}
+"""The baselines that have a config of their name, but no shipped weights."""
 
 
 def weights_path(name: str | Path) -> Path:
@@ -45,6 +61,8 @@ def weights_path(name: str | Path) -> Path:
         require(METHODS[str(name)].solver is None, f"'{name}' needs no training and has no weights")
         return WEIGHTS / f"{METHODS[str(name)].base or name}.safetensors"
     path = Path(name)
+    hint = f"'{name}' ships no weights: train it with fit --config {name}, and give the run's folder"
+    require(name not in UNTRAINED or path.exists(), hint)
     if not path.exists() and not path.suffix and len(path.parts) == 1:
-        raise unknown("method", str(name), METHODS)
+        raise unknown("method", str(name), METHODS | UNTRAINED)
     return path / "checkpoints" / "best.ckpt" if path.is_dir() else path

@@ -7,6 +7,7 @@ from typing import Any
 
 from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.files.weights import Weights, read_weights
+from lightning_hdr.inference.catalogue import METHODS, weights_path
 from lightning_hdr.networks.base import Network
 
 _plugins: set[str] = set()
@@ -27,6 +28,11 @@ def load_plugin(plugin: str) -> None:
         hidden = Path(module.__file__ or "").resolve() != (folder / f"{name}.py").resolve()
         require(not hidden, f"plugin {plugin}: an installed module is also called '{name}'; rename the file")
     _plugins.add(name)
+
+
+def plugins() -> list[Path]:
+    """Return the file of each loaded plugin."""
+    return [Path(sys.modules[name].__file__ or "") for name in sorted(_plugins) if name in sys.modules]
 
 
 def network_class(spec: dict[str, Any]) -> type[Network]:
@@ -51,16 +57,28 @@ def fill(network: Network, weights: Weights) -> None:
         raise InputError(f"the weights of {weights.spec} do not fit {network.spec()}") from error
 
 
-def load_network(path: Path, **settings: Any) -> Network:
-    """Return the network of a `.ckpt` or `.safetensors` file, on the CPU and ready to estimate.
+def stored_weights(name: str | Path) -> Weights:
+    """Read the weights that `weights_path` finds, with the settings that a shipped method gives them."""
+    weights, settings = read_weights(weights_path(name)), METHODS[str(name)].settings if name in METHODS else ()
+    return (
+        weights._replace(spec=weights.spec | {"init_args": weights.spec["init_args"] | dict(settings)})
+        if settings
+        else weights
+    )
 
-    `settings` replace the stored arguments of its constructor.
-    """
-    weights = read_weights(path)
-    with naming(path):
-        try:
-            network = network_class(weights.spec)(**weights.spec["init_args"] | settings)
-        except TypeError as error:
-            raise InputError(f"its network's settings are not valid: {error}") from error
-        fill(network, weights)
+
+def rebuild(weights: Weights) -> Network:
+    """Return the network of stored weights, on the CPU and ready to estimate."""
+    try:
+        network = network_class(weights.spec)(**weights.spec["init_args"])
+    except TypeError as error:
+        raise InputError(f"its network's settings are not valid: {error}") from error
+    fill(network, weights)
     return network.eval()
+
+
+def load_network(name: str | Path) -> Network:
+    """Return the network of a shipped method, a `.ckpt` or `.safetensors` file, or a run's folder."""
+    weights = stored_weights(name)
+    with naming(weights_path(name)):
+        return rebuild(weights)

@@ -10,7 +10,7 @@ import torch
 from lightning_hdr.contracts import Estimate, Method
 from lightning_hdr.errors import InputError, require, unknown
 from lightning_hdr.imaging.precision import fast_dtype
-from lightning_hdr.inference.catalogue import DEFAULTS, METHODS, weights_path
+from lightning_hdr.inference.catalogue import DEFAULTS, METHODS
 from lightning_hdr.inference.loading import load_network
 from lightning_hdr.networks.base import Network
 
@@ -27,9 +27,23 @@ def pick_device(name: str | torch.device | None) -> torch.device:
         raise InputError(f"device '{name}' is not available") from error
 
 
+def device_name(device: torch.device) -> str:
+    """Return the model of a GPU, or the kind of a CPU."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU ({torch.backends.cpu.get_cpu_capability()})" if device.type == "cpu" else str(device)
+
+
+def precision_of(precision: Precision, device: torch.device) -> torch.dtype:
+    """Return the type that convolutions run in."""
+    if precision not in ("auto", "float32"):
+        raise unknown("precision", precision, ("auto", "float32"))
+    return fast_dtype(device) if precision == "auto" else torch.float32
+
+
 @cache
 def _shipped(name: str, device: torch.device) -> Network:
-    return load_network(weights_path(name), **dict(METHODS[name].settings)).to(device)
+    return load_network(name).to(device)
 
 
 def load_method(
@@ -44,17 +58,15 @@ def load_method(
         precision: `auto` runs convolutions in the half precision that the device has natively, if any.
     """
     name, place = name or DEFAULTS[task], pick_device(device)
-    if precision not in ("auto", "float32"):
-        raise unknown("precision", precision, ("auto", "float32"))
+    dtype = precision_of(precision, place)
     entry = METHODS.get(name) if isinstance(name, str) else None
     if entry and entry.solver:
         module, _, function = entry.solver.partition(".")
         method, own_task = getattr(importlib.import_module(f"lightning_hdr.solvers.{module}"), function), entry.task
     else:
-        network = _shipped(name, place) if entry else load_network(weights_path(name)).to(place)
+        network = _shipped(name, place) if entry else load_network(name).to(place)
         method, own_task = network.estimate, network.task
     require(own_task == task, f"{name}: is a method for '{own_task}', not for '{task}'")
-    dtype = fast_dtype(place) if precision == "auto" else torch.float32
 
     def run(sample: Any) -> Estimate:
         try:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -16,6 +15,7 @@ from lightning_hdr.imaging.modulo import differences, wrapped_differences
 from lightning_hdr.networks.base import Network, pad_to_multiple, stack_features
 from lightning_hdr.networks.tiles import Window, tiled
 from lightning_hdr.networks.unet import UNet, convolution
+from lightning_hdr.solvers.compiled import in_threads
 from lightning_hdr.solvers.regions import CLASSES, STEPS_PER_NAT, solve_counts
 
 _TILE, _HALO, _HEAD_TILE = 576, 32, 256
@@ -64,8 +64,7 @@ def solve(sample: ModuloSample, scores: Tensor) -> tuple[Tensor, Tensor]:
     def solve_plane(plane: tuple[int, ...]) -> None:
         counts[plane], leads[plane] = solve_counts(modulo[plane], evidence[plane], sample.period, highest[plane[0]])
 
-    with ThreadPoolExecutor(torch.get_num_threads() + 1) as pool:
-        list(pool.map(solve_plane, np.ndindex(modulo.shape[:2])))
+    in_threads(solve_plane, np.ndindex(modulo.shape[:2]))
     device = sample.modulo.device
     return sample.modulo.add(torch.from_numpy(counts).to(device), alpha=sample.period), torch.from_numpy(leads).to(
         device

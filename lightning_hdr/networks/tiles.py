@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
+import torch
 from torch import Tensor
+
+from lightning_hdr.contracts import Estimate
 
 Window = tuple[slice, slice]
 
@@ -36,3 +39,17 @@ def tiled(function: Callable[[Window], Tensor], size: tuple[int, ...], tile: int
             whole[..., rows, columns] = part[..., keep_rows, keep_columns]
     assert whole is not None
     return whole
+
+
+def tiled_estimate(function: Callable[[Window], Estimate], size: tuple[int, ...], tile: int, halo: int) -> Estimate:
+    """Do as `tiled` for an estimate whose maps have the image's size."""
+    names: list[str] = []
+
+    def joined(window: Window) -> Tensor:
+        hdr, maps = function(window)
+        names[:] = maps
+        return torch.cat([hdr, *(values[:, None].float() for values in maps.values())], 1)
+
+    whole = tiled(joined, size, tile, halo)
+    colours = whole.shape[1] - len(names)
+    return Estimate(whole[:, :colours].contiguous(), dict(zip(names, whole[:, colours:].unbind(1), strict=True)))

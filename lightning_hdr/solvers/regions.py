@@ -12,10 +12,9 @@ for each difference of their offsets; the scores of the counts link each region 
 region of offset 0. Regions join along their clearest links until only the ground is left.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import njit
+
+from lightning_hdr.solvers.compiled import compiled
 
 CLASSES = 7
 STEPS_PER_NAT = 4
@@ -32,10 +31,9 @@ _TAIL = 0.5  # Cost of each further period within an outer class of jumps.
 _COUNT_WEIGHT, _COUNT_DAMPING = 0.06, 0.2  # Neighbours' counts err together: n samples weigh n ** (1 - damping).
 _CLIPPED_WEIGHT = 25.0  # A clipped area's border says little, so its own samples count this much more.
 _FIRST_LEAD, _PATIENCE, _EASING = 12.0, 0.7, 0.7  # A region joins at lead * size ** patience, eased each round.
-_compiled: Any = njit(cache=True, nogil=True)
 
 
-@_compiled
+@compiled
 def _find(parent: np.ndarray, offset: np.ndarray, node: int) -> tuple[int, int]:
     """Return a node's root, and the node's count minus the root's."""
     total = 0
@@ -48,14 +46,14 @@ def _find(parent: np.ndarray, offset: np.ndarray, node: int) -> tuple[int, int]:
     return node, total
 
 
-@_compiled
+@compiled
 def _seam(here: int, there: int, period: int) -> int:
     """Return the change of count that the wrapped difference implies."""
     difference = there - here
     return -1 if 2 * difference >= period else 1 if 2 * difference < -period else 0
 
 
-@_compiled
+@compiled
 def _sure_steps(modulo: np.ndarray, scores: np.ndarray, period: int) -> np.ndarray:
     """Return the (H, W, 2) change of count to the right and down, or `_UNSURE`."""
     height, width = modulo.shape
@@ -73,7 +71,7 @@ def _sure_steps(modulo: np.ndarray, scores: np.ndarray, period: int) -> np.ndarr
     return step
 
 
-@_compiled
+@compiled
 def _first_regions(step: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Return each sample's region (from 1), its count within that region, and the number of regions."""
     height, width = step.shape[:2]
@@ -108,7 +106,7 @@ def _first_regions(step: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     return parent.reshape(height, width), offset.reshape(height, width), regions
 
 
-@_compiled
+@compiled
 def _jump_links(
     modulo: np.ndarray,
     scores: np.ndarray,
@@ -140,7 +138,7 @@ def _jump_links(
     return links
 
 
-@_compiled
+@compiled
 def _ground_links(
     modulo: np.ndarray,
     scores: np.ndarray,
@@ -185,7 +183,7 @@ def _ground_links(
         votes[link] *= _COUNT_WEIGHT / size[link] ** _COUNT_DAMPING
 
 
-@_compiled
+@compiled
 def _clearest(votes: np.ndarray, link: int) -> tuple[int, float]:
     """Return a link's best difference, from its centre, and the lead over the second best."""
     best, first, second = 0, np.float32(-np.inf), np.float32(-np.inf)
@@ -197,7 +195,7 @@ def _clearest(votes: np.ndarray, link: int) -> tuple[int, float]:
     return best - _REACH, float(first - second)
 
 
-@_compiled
+@compiled
 def _combine(ends: np.ndarray, votes: np.ndarray, links: int, parent: np.ndarray, offset: np.ndarray) -> int:
     """Move links to their regions' roots and sum those between the same two, in place; return how many remain."""
     mask = (1 << int(np.log2(2 * links + 1) + 1)) - 1
@@ -234,7 +232,7 @@ def _combine(ends: np.ndarray, votes: np.ndarray, links: int, parent: np.ndarray
     return kept
 
 
-@_compiled
+@compiled
 def _join(ends: np.ndarray, votes: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each region's offset, and the lead of the link that tied its group to the ground."""
     regions = len(size)

@@ -14,7 +14,7 @@ def no_unwrapping(sample: ModuloSample) -> Estimate:
 def clipped_image(sample: ModuloSample) -> Estimate:
     """Return what an ordinary sensor would have recorded, which takes the true image."""
     if sample.target is None:
-        raise InputError("'clipped' shows an ordinary sensor's image, which a modulo image does not determine")
+        raise InputError("this method starts from an ordinary sensor's image, which a modulo image does not determine")
     return Estimate(clipped(sample.target, sample.period))
 
 

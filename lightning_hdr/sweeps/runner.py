@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +18,9 @@ import optuna
 
 import lightning_hdr
 from lightning_hdr.errors import require
-from lightning_hdr.files.atomic import atomic
+from lightning_hdr.files.atomic import write_text
 from lightning_hdr.sweeps.space import Sweep
-
-
-@dataclass
-class Trial:
-    """One training run. `state` is `running`, `finished` or `failed`."""
-
-    number: int
-    parameters: dict[str, Any]
-    state: str = "running"
-    score: float | None = None
-
-    @property
-    def name(self) -> str:
-        """Return the name of its folder."""
-        return f"trial-{self.number:03d}"
+from lightning_hdr.sweeps.trials import Trial, read_trials
 
 
 class Runner:
@@ -61,7 +47,7 @@ class Runner:
         if (out / "sweep.json").exists():
             record = json.loads((out / "sweep.json").read_text())
             require(record["sweep"] == self._identity, f"{out}: holds a different sweep; choose a new --out")
-            self.trials = [Trial(**trial) for trial in record["trials"]]
+            self.trials = read_trials(out)
 
     def run(self, count: int | None) -> None:
         """Run until `count` trials have ended, or the grid has. A signal lets running trials save, then exits."""
@@ -143,7 +129,5 @@ class Runner:
         self._save()
 
     def _save(self) -> None:
-        with atomic(self.out / "sweep.json") as partial:
-            partial.write_text(
-                json.dumps({"sweep": self._identity, "trials": list(map(asdict, self.trials))}, indent=2)
-            )
+        record = {"sweep": self._identity, "trials": list(map(asdict, self.trials))}
+        write_text(self.out / "sweep.json", json.dumps(record, indent=2))

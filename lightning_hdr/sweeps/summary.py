@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from lightning_hdr.errors import require
 from lightning_hdr.evaluation.tables import print_table, write_csv
-from lightning_hdr.sweeps.runner import Trial
 from lightning_hdr.sweeps.space import Sweep
+from lightning_hdr.sweeps.trials import Trial
 
 
 def _plot(sweep: Sweep, ranked: list[Trial], varied: list[str], path: Path) -> None:

@@ -1,0 +1,14 @@
+# DrTMO at the paper's width. Needs a GPU. The batch and the budget are our choice.
+model:
+  class_path: lightning_hdr.modules.single_image.DrTMOModule
+  init_args:
+    network:
+      class_path: lightning_hdr.networks.drtmo.DrTMO
+      init_args: {width: 64, levels: 9}
+    optimizer: {name: adam, lr: 2.0e-4, warmup: 0.0, decay_from: 0.5, decay_to: 0.05}
+data:
+  class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
+  init_args: {batch_size: 1, crop: 512, case_size: 512}
+trainer:
+  max_steps: 200000
+  val_check_interval: 5000

@@ -1,0 +1,15 @@
+# DrTMO, sized to learn on a CPU.
+model:
+  class_path: lightning_hdr.modules.single_image.DrTMOModule
+  init_args:
+    network:
+      class_path: lightning_hdr.networks.drtmo.DrTMO
+      init_args: {width: 8, levels: 5}
+    optimizer: {name: muon, lr: 0.004, weight_decay: 0.02, decay_from: 0.3}
+data:
+  class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
+  init_args: {batch_size: 2, crop: 64}
+trainer:
+  max_steps: 3000
+  val_check_interval: 1000
+  gradient_clip_val: 1.0

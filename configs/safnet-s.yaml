@@ -1,0 +1,15 @@
+# SAFNet-S, sized to learn on a CPU.
+model:
+  class_path: lightning_hdr.modules.mergers.SAFNetSModule
+  init_args:
+    network:
+      class_path: lightning_hdr.networks.safnet_s.SAFNetS
+      init_args: {width: 16, refiner: 16}
+    optimizer: {name: muon, lr: 0.0005, weight_decay: 0.02, decay_from: 0.3}
+data:
+  class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
+  init_args: {batch_size: 4, crop: 128}
+trainer:
+  max_steps: 3000
+  val_check_interval: 1000
+  gradient_clip_val: 1.0

@@ -1,0 +1,1 @@
+"""Methods side by side: `compare`'s runs, statistics, tables and report page."""
