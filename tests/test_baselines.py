@@ -13,7 +13,7 @@ from lightning_hdr.inference.loading import network_class
 from lightning_hdr.inference.methods import load_method
 from lightning_hdr.modules.mergers import census_distance
 from lightning_hdr.modules.single_image import DrTMOModule, ExpandNetModule, HDRCNNModule
-from lightning_hdr.networks import expandnet, hdrcnn, kalantari
+from lightning_hdr.networks import drtmo, expandnet, hdrcnn, kalantari
 from lightning_hdr.networks.ahdrnet import AHDRNet
 from lightning_hdr.networks.attendense import AttenDense
 from lightning_hdr.networks.dilated import DilatedConv
@@ -94,7 +94,10 @@ def test_tiles_of_a_merger_join_exactly(kind, monkeypatch):
     assert all(torch.allclose(parts.maps[name], values, atol=1e-4) for name, values in whole.maps.items())
 
 
-@pytest.mark.parametrize(("module", "kind"), [(expandnet, expandnet.ExpandNet), (hdrcnn, hdrcnn.HDRCNN)])
+@pytest.mark.parametrize(
+    ("module", "kind"),
+    [(expandnet, expandnet.ExpandNet), (hdrcnn, hdrcnn.HDRCNN), (drtmo, lambda width: DrTMO(width, 4))],
+)
 @torch.no_grad()
 def test_tiles_of_an_expander_join_exactly(module, kind, monkeypatch):
     network, image = kind(2).eval(), (2 * torch.rand(1, 3, 9, 510)).clamp_max(1)

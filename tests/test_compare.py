@@ -7,16 +7,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import read_csv, tiny
+from helpers import modulo_sample, read_csv, tiny
 from scipy import stats
 
+from lightning_hdr import InputError
 from lightning_hdr.comparison import markup
 from lightning_hdr.comparison.entrants import Entrant, resolve
 from lightning_hdr.comparison.runner import Outcome, Run
 from lightning_hdr.comparison.statistics import bootstrap, summarise
-from lightning_hdr.comparison.stored import find_results
+from lightning_hdr.comparison.stored import find_results, read_result
 from lightning_hdr.comparison.tables import build_tables
 from lightning_hdr.files.images import read_hdr, write_image
+from lightning_hdr.files.samples import write_tensor
 from lightning_hdr.files.weights import Weights, write_weights
 from lightning_hdr.imaging.attention import moving_regions
 from lightning_hdr.networks.attendense import AttenDense
@@ -164,6 +166,16 @@ def test_saved_cases_let_other_code_take_part(compare, cli):
         assert abs(float(summary()[command]["psnr_mu_difference"])) < 0.01
 
 
+def test_counts_on_another_scale_are_refused_unless_they_agree_with_the_sensor():
+    sample = modulo_sample(torch.randint(20, 60, (1, 3, 8, 8)))
+    write_tensor(Path("poor.npy"), sample.target + 1024)
+    assert read_result([Path("poor.npy")], sample, False).min() > 1024
+    for factor in (16, 1 / 16):
+        write_tensor(Path("scaled.npy"), sample.target * factor)
+        with pytest.raises(InputError, match="times the scene's scale"):
+            read_result([Path("scaled.npy")], sample, False)
+
+
 def test_a_file_goes_to_one_scene_or_to_none():
     for name in ("001.exr", "PAPER/002.hdr", "b/x/Oak.v2.EXR", "elm/out.exr", "fir.exr", "fir.npy"):
         Path("r", name).parent.mkdir(parents=True, exist_ok=True)
@@ -182,10 +194,14 @@ def test_seeds_come_from_patterns_and_sweeps_and_trained_scenes_are_left_out(com
     Path("sweep/sweep.json").write_text(json.dumps({"trials": trials}))
     labels = [entrant.label for entrant in resolve(["sweep", "x=sweep/trial-00[01]*", "none", "none"], "unwrap")]
     assert labels == ["a", "a", "b", "b", "x", "x", "none"]
+    shutil.copytree("sweep", "other")
+    with pytest.raises(InputError, match="seeds of 'a', but are different methods"):
+        resolve(["sweep", "other"], "unwrap")
+    assert resolve(["sweep", "small=other"], "unwrap")[-1].label == "small, b"
     compare("--methods", "x=sweep/trial-00[01]*", "clipped", f"--data.root={hdr_root / 'train'}", config="modulo")
     assert [(row["seeds"], row["scenes"]) for row in summary().values()] == [("2", "1"), ("1", "1")]
     assert summary()["x"]["psnr_mu_seed_sd"] == "0"
-    assert "4 more scenes are left out" in Path("out/tables.md").read_text()
+    assert "trained on them: 4." in Path("out/tables.md").read_text()
     assert "Each result of x is multiplied" in Path("out/tables.md").read_text()
 
 
@@ -201,10 +217,12 @@ def test_seeds_come_from_patterns_and_sweeps_and_trained_scenes_are_left_out(com
         (["--data.frames=1"], "two frames or more"),
         (['--quoted=[{"method": "a", "source": "b", "scores": {"psnr-mu": 1}}]'], "did you mean 'psnr_mu'"),
         (["--out=taken"], "would be lost"),
+        (["--add", "flowmerge=attendense"], "are different methods"),
     ],
 )
 def test_mistakes_are_refused_before_any_work(compare, arguments, message):
     Path("taken").mkdir()
+    Path("taken/comparison.yaml").write_text("methods: [flow]")
     Path("taken/tables.tex").write_text("mine")
     assert message in compare(*arguments, status=1).err
     assert not Path("out").exists()

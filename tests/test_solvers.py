@@ -67,6 +67,11 @@ def test_a_smooth_hill_is_exact(method):
     assert np.array_equal(lightning_hdr.unwrap(counts % 256, method=method), counts)
 
 
+def test_mrf_keeps_a_sky_that_fills_most_of_the_image():
+    counts = np.linspace(100, 500, 60).round() * np.ones((40, 1))
+    assert np.array_equal(lightning_hdr.unwrap(counts % 256, method="mrf"), counts)
+
+
 def test_mrf_stays_within_the_bit_depth():
     assert mrf.minimise(np.int32(hill()[..., 0] % 256), 256, highest=2).max() == 2
 

@@ -78,7 +78,9 @@ def test_paper_width_takes_a_step(cli, hdr_root, name):
     assert 0 < column("run/metrics.csv", "train/loss")[0] < 5
 
 
-@pytest.mark.parametrize("name", [name for name in shipped_configs() if not name.startswith(("sweeps/", "splits/", "compare/"))])
+@pytest.mark.parametrize(
+    "name", [name for name in shipped_configs() if not name.startswith(("sweeps/", "splits/", "compare/"))]
+)
 def test_every_shipped_config_parses(cli, name):
     base = ["--config", "attendense"] if "/" in name or name == "defaults" else []
     config = yaml.safe_load(cli("fit", *base, "--config", name, "--print_config").out)

@@ -1,28 +1,28 @@
 """`compare`: methods and data to tables and a report page."""
 
-import sys
 import time
 from pathlib import Path
 from typing import Any
 
 import yaml
-from lightning.pytorch import LightningDataModule
 from lightning.pytorch.loggers import WandbLogger
 
 from lightning_hdr.cli.batch import Parser
 from lightning_hdr.cli.config_parser import ConfigParser, own_messages
-from lightning_hdr.cli.main import COMMANDS
+from lightning_hdr.cli.main import COMMANDS, report
 from lightning_hdr.cli.runs import wandb_messages
 from lightning_hdr.cli.shipped import find_config
 from lightning_hdr.comparison.compare import Comparison, compare
 from lightning_hdr.comparison.report import FILES
 from lightning_hdr.comparison.settings import Settings
-from lightning_hdr.errors import require
+from lightning_hdr.datamodules.base import SceneDataModule
+from lightning_hdr.errors import InputError, require
 from lightning_hdr.evaluation.tables import print_table
 from lightning_hdr.files.atomic import write_text
 from lightning_hdr.inference.loading import load_plugin
 
 _RECORD = "comparison.yaml"
+_MARK = "# Written by lightning-hdr compare, which replaces it. Repeat it with --config.\n"
 _FOR_TRAINING = ("batch_size", "crop", "workers", "cache_gb", "candidates", "augment", "subset")
 
 
@@ -45,7 +45,7 @@ def _settings_parser() -> ConfigParser:
     parser = ConfigParser(prog="lightning-hdr compare", description=COMMANDS["compare"])
     parser.add_argument("--config", action="config")
     parser.add_class_arguments(Settings, as_group=False)
-    parser.add_argument("--data", type=LightningDataModule | None, help="a data module, as for training")
+    parser.add_argument("--data", type=SceneDataModule | None, help="a data module, as for training")
     parser.add_argument("--trainer.logger", type=list[WandbLogger], default=[], help="as --config logger/wandb sets it")
     return parser
 
@@ -66,7 +66,7 @@ def _print(comparison: Comparison) -> None:
             print_table(f"\n{table.title}", "Method", rows)
     for label, row in comparison.sheets["scenes"]:
         if row["error"]:
-            print(f"error: {label} on {row['scene']}: {' '.join(str(row['error']).splitlines())}", file=sys.stderr)
+            report(InputError(f"{label} on {row['scene']}: {row['error']}"))
 
 
 def run(command: str, arguments: list[str]) -> int:
@@ -83,7 +83,8 @@ def run(command: str, arguments: list[str]) -> int:
     config.rescale += options.rescale
     out = options.out or Path("runs", time.strftime("compare-%Y%m%d-%H%M%S"))
     require(out.is_dir() or not out.exists(), f"{out}: is a file, but --out is a folder")
-    for name in () if (out / _RECORD).exists() else FILES:
+    rerun = (out / _RECORD).is_file() and (out / _RECORD).read_bytes().startswith(_MARK.encode())
+    for name in () if rerun else (_RECORD, *FILES):
         require(
             not (out / name).exists(), f"{out / name}: is not from a comparison and would be lost: choose a new --out"
         )
@@ -96,7 +97,7 @@ def run(command: str, arguments: list[str]) -> int:
         built = parser.instantiate(config)
     settings = Settings(**{key: built[key] for key in Settings.__dataclass_fields__})
     comparison = compare(built.data, _about(config.data), settings, options.plugin, out)
-    write_text(out / _RECORD, yaml.safe_dump(record, sort_keys=False, allow_unicode=True))
+    write_text(out / _RECORD, _MARK + yaml.safe_dump(record, sort_keys=False, allow_unicode=True))
     _print(comparison)
     print(f"\nReport: {out / FILES[0]}" + f" ({comparison.reused} results reused)" * bool(comparison.reused))
     for logger in built.trainer.logger:

@@ -19,7 +19,7 @@ COMMANDS = {
     "sweep": "Run a W&B sweep file on this machine, with no account",
     "simulate": "Make modulo images, brackets or spike streams from HDR images",
     "data": "Check a data folder, or download a public data set",
-    "export": "Turn a checkpoint into a safetensors file",
+    "export": "Turn a checkpoint into a safetensors or an ONNX file",
     "methods": "List the methods",
 }
 _SHARED_MODULES = {"fit": "train", "validate": "train", "test": "train"}

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import platform
+import site
 import sys
+import sysconfig
 from collections.abc import Callable
 from importlib.metadata import distributions
 from pathlib import Path
@@ -15,17 +17,17 @@ from lightning_hdr.files.digests import file_digest
 from lightning_hdr.inference.loading import plugins
 
 
-def _code() -> list[str]:
-    """Return digests of our source, of the files beside each plugin, and of what has been imported from below it."""
+def _source_files() -> list[Path]:
+    """Return our source and, with plugins, their packages, the files beside them, and all uninstalled imports."""
     files = set(Path(lightning_hdr.__file__).parent.rglob("*.py"))
-    loaded = [
-        Path(file) for module in list(sys.modules.values()) if (file := getattr(module, "__dict__", {}).get("__file__"))
-    ]
     for plugin in plugins():
         files |= set(plugin.parent.glob("**/*.py" if plugin.stem == "__init__" else "*.py"))
-        own = (file for file in loaded if file.is_relative_to(plugin.parent) and "site-packages" not in file.parts)
-        files |= set(own)
-    return sorted(file_digest(file) for file in files if file.is_file())
+    installed = {*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")}
+    for module in list(sys.modules.values()) if plugins() else ():
+        file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
+        if file.is_file() and not any(map(file.is_relative_to, installed)):
+            files.add(file)
+    return sorted(files)
 
 
 class Cache:
@@ -34,7 +36,9 @@ class Cache:
     def __init__(self, folder: Path, conditions: object) -> None:
         packages = sorted({f"{each.name} {each.version}" for each in distributions()})
         self.folder = folder
-        self._common = json.dumps([_code(), packages, platform.uname(), conditions])
+        self._code = {file: (file.stat().st_mtime_ns, file_digest(file)) for file in _source_files()}
+        digests = sorted(digest for _, digest in self._code.values())
+        self._common = json.dumps([digests, packages, platform.uname(), conditions])
 
     def _path(self, key: object) -> Path:
         return self.folder / f"{hashlib.sha256((self._common + json.dumps(key)).encode()).hexdigest()[:32]}.json"
@@ -47,5 +51,7 @@ class Cache:
         if key in self:
             return json.loads(self._path(key).read_text())
         value = compute()
-        write_text(self._path(key), json.dumps(value))
+        # A worker imports the code later than it was hashed.
+        if all(file.stat().st_mtime_ns == written for file, (written, _) in self._code.items()):
+            write_text(self._path(key), json.dumps(value))
         return value

@@ -50,8 +50,8 @@ def compare(data: Any, about_data: str, settings: Settings, plugins: list[str], 
     data.seen = {scene for entrant in entrants for scene in entrant.seen}
     data.setup("test")
     loader = data.test_dataloader() if settings.split == "test" else data.val_dataloader()
-    if left_out := getattr(data, "left_out", 0):
-        about_data += f" {left_out} more scenes are left out for all methods, because weights were trained on them."
+    if left_out := data.left_out:
+        about_data += f" Scenes left out for all methods, because weights were trained on them: {left_out}."
     runs: list[Run] = []
     with TemporaryDirectory() as folder:
         cases = store_cases(loader, Path(folder))

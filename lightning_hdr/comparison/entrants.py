@@ -26,6 +26,7 @@ class Entrant(NamedTuple):
         digest: SHA-256 of a network's file.
         seen: Ids of the scenes that a network was trained on.
         single_image: Whether it is a network that starts from the clipped image.
+        spec: A network's class and arguments.
     """
 
     label: str
@@ -34,6 +35,7 @@ class Entrant(NamedTuple):
     digest: str = ""
     seen: Collection[str] = ()
     single_image: bool = False
+    spec: object = None
 
 
 def _entrant(label: str, source: str, task: str) -> Entrant:
@@ -48,7 +50,8 @@ def _entrant(label: str, source: str, task: str) -> Entrant:
         with naming(path):
             network = network_class(weights.spec)
         source, single = source if source in METHODS else str(path), issubclass(network, SingleImage)
-        entrant, own_task = Entrant(label, source, "network", file_digest(path), weights.scenes, single), network.task
+        entrant = Entrant(label, source, "network", file_digest(path), weights.scenes, single, weights.spec)
+        own_task = network.task
     require(own_task == task, f"{source}: is a method for '{own_task}', but the data are for '{task}'")
     return entrant
 
@@ -67,8 +70,8 @@ def _trials(folder: Path, label: str) -> Iterator[tuple[str, str]]:
         yield ", ".join(filter(None, [label, *words])) or folder.resolve().name, str(folder / trial.name)
 
 
-def _labelled(given: str) -> Iterator[tuple[str, str]]:
-    """Yield the labels and sources that one item of the list stands for."""
+def _labelled(given: str) -> Iterator[tuple[str, str, str]]:
+    """Yield the label, the source and the sweep, if any, of all that one item of the list stands for."""
     label, source = given.split("=", 1) if "=" in given and not Path(given).exists() else ("", given)
     require(source, f"'{given}' names no method")
     source = os.path.expanduser(source)  # noqa: PTH111 (a Path would turn ./wu into the name wu)
@@ -76,13 +79,25 @@ def _labelled(given: str) -> Iterator[tuple[str, str]]:
     require(matches, f"{source}: matches nothing")
     for match in matches:
         if match not in METHODS and Path(match, "sweep.json").is_file():
-            yield from _trials(Path(match), label)
+            yield from ((*pair, match) for pair in _trials(Path(match), label))
         else:
-            yield label or match, match
+            yield label or match, match, ""
 
 
 def resolve(methods: list[str], task: str) -> list[Entrant]:
     """Return the entrants in the order given; one that is named twice counts once."""
     require(methods, "no methods to compare: give --methods, or a config such as compare/modulo")
-    pairs = dict.fromkeys(pair for given in methods for pair in _labelled(given))
-    return [_entrant(label, source, task) for label, source in pairs]
+    entrants: dict[tuple[str, str], Entrant] = {}
+    owners: dict[str, str] = {}
+    for label, source, sweep in (each for given in methods for each in _labelled(given)):
+        entrant = _entrant(label, source, task)
+        entrants.setdefault((label, source if source in METHODS else str(Path(entrant.source).resolve())), entrant)
+        first = next(each for each in entrants.values() if each.label == label)
+        alike = (first.kind, first.spec) == (entrant.kind, entrant.spec) and not {first.source, source} & set(METHODS)
+        require(
+            first.source == entrant.source or (alike and owners.get(label, sweep) == sweep),
+            f"{first.source} and {source} would count as seeds of '{label}', but are different methods: "
+            "give each its own label, as LABEL=SOURCE",
+        )
+        owners[label] = sweep
+    return list(entrants.values())

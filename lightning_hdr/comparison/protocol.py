@@ -41,14 +41,14 @@ def describe(
         dict.fromkeys(each.label for each in entrants if each.single_image or each.label in settings.rescale)
     )
     vdp = display and f"Version {version('cvvdp')}; 1 is {settings.peak_luminance:g} cd/m^2. Display: {display}."
-    memory = "that torch holds on the GPU" if device.type == "cuda" else "above an idle worker's, sampled every 5 ms"
+    memory = "above an idle worker's, sampled every 5 ms" + "; GPU memory is torch's" * (device.type == "cuda")
     topics = {
-        "Data": f"{len(cases)} {'test' if settings.split == 'test' else 'validation'} scenes of {span} pixels. {data}",
+        "Data": f"Scenes of the {settings.split} split: {len(cases)}, of {span} pixels. {data}",
         "Scores": _scores(task, settings),
         "Intervals": f"Percentiles of {RESAMPLES:,} bootstrap resamples of the scenes, after averaging over seeds.",
         "Scale": scaled and f"Each result of {scaled} is multiplied by one factor, {_SCALE}",
         "ColorVideoVDP": vdp,
-        "Costs": f"{device_name(device)}, {torch.get_num_threads()} threads, networks in "
+        "Costs": f"{device_name(device)}, threads: {torch.get_num_threads()}, networks in "
         f"{str(precision_of(settings.precision, device)).removeprefix('torch.')}. Each method runs in its own process, "
         f"after a warm-up, from and to main memory. Memory is the peak {memory}. Operations are those of convolutions, "
         "matrix products and attention, with a multiply-add as two; flow and solvers are not counted.",

@@ -32,7 +32,12 @@ def _scene_rows(summaries: dict[str, Summary], names: list[str]) -> list[tuple[s
             label,
             {"source": run.entrant.source, "scene": scene}
             | {name: outcome.scores.get(name, math.nan) for name in names}
-            | {"seconds": outcome.seconds, "peak_mb": outcome.peak_mb, "error": outcome.error},
+            | {
+                "seconds": outcome.seconds,
+                "peak_mb": outcome.peak_mb,
+                "gpu_mb": outcome.gpu_mb,
+                "error": outcome.error,
+            },
         )
         for label, summary in summaries.items()
         for run in summary.runs

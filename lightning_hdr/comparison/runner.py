@@ -26,7 +26,6 @@ from lightning_hdr.comparison.worker import Task, Worker, read_case
 from lightning_hdr.contracts import Sample, target_of
 from lightning_hdr.errors import InputError, require
 from lightning_hdr.files.digests import file_digest
-from lightning_hdr.inference.loading import load_network
 from lightning_hdr.inference.methods import device_name, pick_device
 
 
@@ -46,6 +45,7 @@ class Outcome:
     scores: dict[str, float] = field(default_factory=dict)
     seconds: float = math.nan
     peak_mb: float = math.nan
+    gpu_mb: float = math.nan
     pictures: dict[str, str] = field(default_factory=dict)
     error: str = ""
 
@@ -90,21 +90,27 @@ class Runner:
         """Return an entrant's run, with pictures of the `pictured` cases."""
         stored = entrant.kind == "results"
         files = find_results(Path(entrant.source), [case.name for case in cases]) if stored else {}
-        rescale, outcomes = entrant.label in self.settings.rescale, {}
+        rescale = entrant.label in self.settings.rescale
+        outcomes: dict[str, Outcome] = {}
         identity = [entrant.source, entrant.digest, rescale]
 
         def measure(case: Case) -> dict[str, Any]:
-            sample, costs = read_case(case.path), {}
+            sample = read_case(case.path)
+            costs: dict[str, float] = {}
             if stored:
                 hdr = read_result(files[case.name], sample, rescale)
             else:
-                hdr, seconds, peak = worker.run(case.path)
-                costs = {"seconds": seconds, "peak_mb": peak / 1e6}
+                hdr, costs = worker.run(case.path)
             require(hdr.shape == target_of(sample).shape, f"its result has the shape {tuple(hdr.shape)}")
             scores = self.scorer(hdr, sample)
             return {"scores": scores, "pictures": result_pictures(hdr, sample) if case in pictured else {}, **costs}
 
         with closing(Worker(self.task._replace(source=entrant.source, digest=entrant.digest))) as worker:
+            run = Run(entrant, outcomes)
+            if entrant.kind == "network":  # First, so that the count also warms the network up at full size.
+                with suppress(InputError):  # The outcomes will say why.
+                    count = self.cache.get([identity, cases[0].digest], partial(worker.count, cases[0].path))
+                    run = Run(entrant, outcomes, *count)
             for case in track(
                 cases, escape(entrant.label), console=Console(stderr=True), disable=not sys.stderr.isatty()
             ):
@@ -114,11 +120,4 @@ class Runner:
                     outcomes[case.name] = Outcome(**self.cache.get(key, partial(measure, case)))
                 except (InputError, OSError) as error:
                     outcomes[case.name] = Outcome(error=str(error))
-            run = Run(entrant, outcomes)
-            if entrant.kind == "network":
-                with suppress(InputError):  # The outcomes already say why.
-                    network = load_network(entrant.source)
-                    run = run._replace(parameters=sum(map(torch.numel, network.parameters())))
-                    key = [identity, cases[0].digest]
-                    run = run._replace(flops=self.cache.get(key, partial(worker.flops, cases[0].path)))
         return run

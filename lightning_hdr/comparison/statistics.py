@@ -14,15 +14,15 @@ class Interval(NamedTuple):
     """A mean and its 95% interval; NaN where there are too few values."""
 
     mean: float
-    low: float
-    high: float
+    low: float = math.nan
+    high: float = math.nan
 
 
 def bootstrap(values: np.ndarray) -> Interval:
     """Return the mean of the values that are not NaN, with its seeded percentile interval (Efron, 1979)."""
     values = values[~np.isnan(values)]
     if len(values) < 2:
-        return Interval(float(values[0]) if len(values) else math.nan, math.nan, math.nan)
+        return Interval(float(values[0]) if len(values) else math.nan)
     rng = np.random.default_rng(0)
     means = [rng.choice(values, (RESAMPLES // 100, len(values))).mean(1) for _ in range(100)]
     return Interval(float(values.mean()), *np.quantile(means, [0.025, 0.975]).tolist())
@@ -57,6 +57,7 @@ class Summary:
         return {
             "seconds": float(np.median([each.seconds for each in outcomes])),
             "peak_mb": float(np.max([each.peak_mb for each in outcomes])),
+            "gpu_mb": float(np.max([each.gpu_mb for each in outcomes])),
             "parameters": float(np.mean([run.parameters for run in self.runs])),
             "gflops": float(np.mean([run.flops for run in self.runs])) / 1e9,
         }

@@ -10,9 +10,9 @@ from lightning_hdr.errors import require
 from lightning_hdr.files.folders import LINEAR_SUFFIXES, list_files, walk
 from lightning_hdr.files.images import read_image
 from lightning_hdr.files.samples import bracket_names, write_bracket, write_modulo
-from lightning_hdr.imaging.brackets import linearise
-from lightning_hdr.imaging.modulo import clipped
+from lightning_hdr.imaging.modulo import wrap
 from lightning_hdr.imaging.scale import match_scale
+from lightning_hdr.solvers.trivial import clipped_image, middle_frame
 
 
 def _stem(name: str) -> PurePosixPath:
@@ -25,13 +25,15 @@ def _parts(name: str) -> tuple[str, ...]:
 
 
 def write_input(folder: Path, sample: Sample) -> None:
-    """Write what a method gets of a scene, as `NAME.png` or as the files of `NAME/`."""
+    """Write what a method gets of a scene, as `NAME.png` and `clipped/NAME.png`, or as the files of `NAME/`."""
     path = folder / _stem(sample.names[0])
     require(path.resolve().is_relative_to(folder.resolve()), f"{sample.names[0]}: this name leads out of {folder}")
     is_modulo = isinstance(sample, ModuloSample)
     require(not Path(f"{path}.png" if is_modulo else path).exists(), f"{path}: two scenes would be written here")
     if isinstance(sample, ModuloSample):
         write_modulo(Path(f"{path}.png"), sample)
+        ordinary = sample._replace(modulo=clipped_image(sample).hdr)
+        write_modulo(folder / "clipped" / f"{_stem(sample.names[0])}.png", ordinary)
     else:
         write_bracket([path / name for name in bracket_names(sample.frames.shape[1])], sample)
 
@@ -56,7 +58,8 @@ def find_results(folder: Path, scenes: list[str]) -> dict[str, list[Path]]:
         own_name = parts[-1] in by_name
         parts = parts if own_name else parts[:-1]
         fits = {scene: _agreement(known, parts) for scene, known in by_name.get(parts[-1] if parts else "", [])}
-        best = [scene for scene, fit in fits.items() if fit == max(fits.values())]
+        closest = max(fits.values(), default=0)
+        best = [scene for scene, fit in fits.items() if fit == closest]
         if len(best) == 1:
             claims[best[0]].setdefault((own_name, fits[best[0]]), []).append(file)
     return {scene: ranked[max(ranked)] if ranked else [] for scene, ranked in claims.items()}
@@ -75,14 +78,16 @@ def read_result(files: list[Path], sample: Sample, rescale: bool) -> Tensor:
     shapes = (" x ".join(map(str, image.shape[:0:-1])) for image in (hdr, target))
     require(hdr.shape == target.shape, "{}: is {}, but the scene is {}".format(files[0], *shapes))
     if isinstance(sample, ModuloSample):
-        recorded, white = clipped(target, sample.period), torch.tensor(sample.period - 1)
+        recorded, white = clipped_image(sample).hdr, torch.tensor(sample.period - 1)
     else:
-        exposure = sample.exposures[:, sample.reference]
-        recorded, white = linearise(sample.frames[:, sample.reference], exposure), 1 / exposure
+        recorded, white = middle_frame(sample).hdr, 1 / sample.exposures[:, sample.reference]
     if rescale:
         return match_scale(hdr, recorded, white)
     factor = match_scale(hdr, recorded, white).sum() / hdr.sum()
-    limit = 20 if is_modulo else 1.8  # A poor unwrapper can be off by periods everywhere; no merger is off by a stop.
+    # A poor unwrapper can be off by periods everywhere, but then still agrees with the modulo image.
+    if isinstance(sample, ModuloSample) and torch.equal(wrap(hdr, sample.period), sample.modulo):
+        return hdr
+    limit = 4 if is_modulo else 1.8
     require(
         not (factor > limit or factor < 1 / limit),
         f"{files[0]}: is {1 / factor:.2g} times the scene's scale; convert it, or list the method under --rescale",

@@ -8,7 +8,13 @@ from lightning_hdr.comparison.scoring import COLUMNS
 from lightning_hdr.comparison.settings import Quote
 from lightning_hdr.comparison.statistics import Interval, Summary
 
-_COSTS = {"seconds": "Seconds", "peak_mb": "Peak memory (MB)", "parameters": "Parameters", "gflops": "GFLOP"}
+_COSTS = {
+    "seconds": "Seconds",
+    "peak_mb": "Peak memory (MB)",
+    "gpu_mb": "GPU memory (MB)",
+    "parameters": "Parameters",
+    "gflops": "GFLOP",
+}
 
 
 class Cell(NamedTuple):
@@ -59,9 +65,7 @@ def _scores(summaries: dict[str, Summary], names: list[str], quoted: list[Quote]
         for row in rows:
             row[index] = row[index]._replace(bold=best is not None and row[index].text == best.text)
     for quote in quoted:
-        cells = (
-            Cell(f"{quote.scores[name]:g}", quote.scores[name]) if name in quote.scores else Cell() for name in names
-        )
+        cells = (_cell(Interval(quote.scores.get(name, math.nan)), name) for name in names)
         rows.append([Cell(f"{quote.method} (quoted)"), *cells])
     return rows
 
@@ -72,7 +76,8 @@ def _cost(value: float) -> Cell:
 
 def build_tables(summaries: dict[str, Summary], baseline: str, quoted: list[Quote]) -> list[Table]:
     """Return the scores and costs, and the differences, seeds and failures where there are any."""
-    names = score_names(summaries)
+    shown = {*score_names(summaries), *(name for quote in quoted for name in quote.scores)}
+    names = [name for name in COLUMNS if name in shown]
     headings = ["Method", *(COLUMNS[name].title for name in names)]
 
     def difference(summary: Summary, name: str) -> Cell:
@@ -80,8 +85,10 @@ def build_tables(summaries: dict[str, Summary], baseline: str, quoted: list[Quot
         return _cell(interval, name, "+")._replace(bold=interval.low > 0 or interval.high < 0)
 
     def spread(summary: Summary, name: str) -> Cell:
-        return _cell(Interval(summary.spread(name), math.nan, math.nan), name)
+        return _cell(Interval(summary.spread(name)), name)
 
+    on_gpu = any(summary.costs()["gpu_mb"] >= 0 for summary in summaries.values())
+    costs = [name for name in _COSTS if name != "gpu_mb" or on_gpu]
     others = {label: each for label, each in summaries.items() if label != baseline}
     seeded = {f"{label} ({len(each.runs)} seeds)": each for label, each in summaries.items() if len(each.runs) > 1}
     failures = [
@@ -110,8 +117,8 @@ def build_tables(summaries: dict[str, Summary], baseline: str, quoted: list[Quot
         Table(
             "Costs",
             "Median seconds and greatest memory for one scene; operations on the first scene.",
-            ["Method", *_COSTS.values()],
-            [[Cell(label), *map(_cost, each.costs().values())] for label, each in summaries.items()],
+            ["Method", *(_COSTS[name] for name in costs)],
+            _rows(summaries, costs, lambda summary, name: _cost(summary.costs()[name])),
         ),
         Table(
             "Failures",

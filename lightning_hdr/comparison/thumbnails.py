@@ -29,13 +29,14 @@ def result_pictures(hdr: Tensor, sample: Sample) -> dict[str, str]:
 
 
 def scene_pictures(sample: Sample) -> dict[str, object]:
-    """Return the inputs by name, the mu-law of the target, and the gain that takes its median to middle grey."""
+    """Return the inputs by name, the mu-law of the target, and a gain that suits its highlights and median."""
     target = target_of(sample)
+    middle, high = np.quantile(to_unit(target, sample)[..., ::3, ::3].numpy(), [0.5, 0.98]).clip(1e-3)
     frames = draw_input(sample)
     names = ["Modulo image"] if isinstance(sample, ModuloSample) else [f"Frame {n + 1}" for n in range(len(frames))]
     return {
         "name": sample.names[0],
         "inputs": list(zip(names, map(_address, frames), strict=True)),
         "target": result_pictures(target, sample)["result"],
-        "gain": 0.18 / max(to_unit(target, sample).median().item(), 1e-3),
+        "gain": float(np.clip(1 / high, 0.03 / middle, 0.18 / middle)),
     }

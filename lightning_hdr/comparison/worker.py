@@ -20,7 +20,7 @@ from lightning_hdr.contracts import Method, Sample
 from lightning_hdr.errors import InputError, require
 from lightning_hdr.files.digests import file_digest
 from lightning_hdr.inference.catalogue import weights_path
-from lightning_hdr.inference.loading import load_plugin
+from lightning_hdr.inference.loading import load_network, load_plugin
 from lightning_hdr.inference.methods import Precision, load_method, pick_device
 
 _WARM_UP_SIDE = 64
@@ -63,33 +63,37 @@ def _warm_up(case: Path) -> None:
         _loaded[0](sample._replace(**{name: each[corner].clone() for name, each in images.items() if each is not None}))
 
 
-def _count_flops(case: Path) -> int:
+def _count(case: Path, source: str) -> tuple[int, int]:
     def attention(query: Any, key: Any, value: Any, *_: Any, **__: Any) -> int:
         return sdpa_flop_count(query, key, value)
 
     on_cpu = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: attention}
     with FlopCounterMode(display=False, custom_mapping=on_cpu) as counter:
         _loaded[0](read_case(case))
-    return counter.get_total_flops()
+    return sum(map(torch.numel, load_network(source).parameters())), counter.get_total_flops()
 
 
-def _run(case: Path, device: str) -> tuple[np.ndarray, float, int]:
-    """Return the result, its seconds from and to main memory, and the GPU's peak bytes."""
+def _run(case: Path, device: str) -> tuple[np.ndarray, dict[str, float]]:
+    """Return the result, its seconds from and to main memory, and the GPU's peak memory."""
     sample, place = read_case(case), pick_device(device)
+    if place.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(place)
     start = time.perf_counter()
     hdr = _loaded[0](sample).hdr.cpu()
-    seconds = time.perf_counter() - start
-    return hdr.numpy(), seconds, torch.cuda.max_memory_allocated(place) if place.type == "cuda" else 0
+    costs = {"seconds": time.perf_counter() - start}
+    if place.type == "cuda":
+        costs["gpu_mb"] = torch.cuda.max_memory_allocated(place) / 1e6
+    return hdr.numpy(), costs
 
 
 def _guarded(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Report any failure as text, since a plugin's own exception may not cross to the parent."""
+    """Report any failure in a plain type, since a plugin's own exception may not cross to the parent."""
     try:
         return function(*arguments)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"{type(error).__name__}: {error}") from None
+        raise ChildProcessError(f"{type(error).__name__}: {error}") from None
 
 
 class Worker:
@@ -98,17 +102,17 @@ class Worker:
     def __init__(self, task: Task) -> None:
         self.task = task
         self._pool: ProcessPoolExecutor | None = None
-        self._peak = 0
+        self._process: psutil.Process | None = None
+        self._idle = self._peak = 0
 
     def _start(self, case: Path) -> None:
         # A server forks workers that have torch imported already; a plain fork would break CUDA and OpenMP.
         server = "forkserver" in multiprocessing.get_all_start_methods()
         multiprocessing.set_forkserver_preload([__name__])
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("forkserver" if server else "spawn"))
-        self._process = psutil.Process(self._pool.submit(getpid).result())
-        self._pool.submit(pick_device, "cpu").result()
-        self._idle = self._process.memory_info().rss
         try:
+            self._process = psutil.Process(self._call(getpid))
+            self._idle = self._process.memory_info().rss
             self._call(_load, self.task)
         except InputError:
             self.close()
@@ -121,30 +125,32 @@ class Worker:
             future, self._peak = self._pool.submit(_guarded, function, *arguments), 0
             while True:
                 with suppress(psutil.NoSuchProcess):
-                    self._peak = max(self._peak, self._process.memory_info().rss - self._idle)
+                    self._peak = max(self._peak, self._process.memory_info().rss - self._idle if self._process else 0)
                 if wait([future], _POLL).done:
                     return future.result()
-        except BrokenProcessPool:
-            self.close()
-            raise InputError("its process ended abruptly, as when memory runs out") from None
+        except (BrokenProcessPool, ChildProcessError) as error:
+            self.close()  # After some GPU errors, every later call in the process fails too.
+            died = isinstance(error, BrokenProcessPool)
+            raise InputError("its process ended abruptly, as when memory runs out" if died else str(error)) from None
 
-    def flops(self, case: Path) -> int:
-        """Return the operations of the convolutions, matrix products and attention on a case."""
+    def count(self, case: Path) -> tuple[int, int]:
+        """Return a network's parameters, and the operations of its convolutions, products and attention on a case."""
         if self._pool is None:
             self._start(case)
-        return self._call(_count_flops, case)
+        return self._call(_count, case, self.task.source)
 
-    def run(self, case: Path) -> tuple[torch.Tensor, float, int]:
-        """Return the result, its seconds, and the peak bytes: the GPU's, or else the process's above its idle size."""
+    def run(self, case: Path) -> tuple[torch.Tensor, dict[str, float]]:
+        """Return the result and its costs: `seconds`, `peak_mb` above the idle process, and on a GPU `gpu_mb`."""
         if self._pool is None:
             self._start(case)
-        hdr, seconds, on_gpu = self._call(_run, case, self.task.device)
-        return torch.from_numpy(hdr), seconds, on_gpu or self._peak
+        hdr, costs = self._call(_run, case, self.task.device)
+        return torch.from_numpy(hdr), costs | {"peak_mb": self._peak / 1e6}
 
     def close(self) -> None:
         """End the process, also in the middle of a scene."""
-        if self._pool is not None:
+        if self._process is not None:
             with suppress(psutil.NoSuchProcess):
                 self._process.kill()
+        if self._pool is not None:
             self._pool.shutdown()
-            self._pool = None
+        self._pool = self._process = None

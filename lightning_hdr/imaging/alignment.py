@@ -10,7 +10,7 @@ from lightning_hdr.imaging.brackets import match_exposures
 from lightning_hdr.imaging.flow import choose_flow, estimate_flow
 from lightning_hdr.imaging.precision import exact
 from lightning_hdr.imaging.tone import GAMMA, power
-from lightning_hdr.imaging.warp import from_knots, sample_at, warp
+from lightning_hdr.imaging.warp import from_knots, sample_at, sides, warp
 
 MAX_FACTOR = 16
 _WORKING_PIXELS = 1_600_000
@@ -45,12 +45,14 @@ def read_linear(frame: Tensor, places: Tensor, mode: str) -> Tensor:
 
     Only the part that is read gets decoded, so a tile costs the same in an image of any size.
     """
-    box = torch.stack([places.amin((3, 4)).amin((0, 1)) - 2, places.amax((3, 4)).amax((0, 1)) + 3]).floor()
-    box = box.clamp_min(0).minimum(places.new_tensor(frame.shape[:1:-1]) - 1)
-    (left, top), (right, bottom) = box.int().tolist()
+    if not torch.compiler.is_exporting():
+        box = torch.stack([places.amin((3, 4)).amin((0, 1)) - 2, places.amax((3, 4)).amax((0, 1)) + 3]).floor()
+        box = box.clamp_min(0).minimum(sides(frame) - 1)
+        (left, top), (right, bottom) = box.int().tolist()
+        frame, places = frame[..., top : bottom + 1, left : right + 1], places - box[0, :, None, None]
     # A CPU samples each batch entry on one thread, so the K sets of places go into the batch.
-    part = power(frame[..., top : bottom + 1, left : right + 1], GAMMA)[:, None].expand(-1, places.shape[1], -1, -1, -1)
-    seen = sample_at(part.flatten(0, 1), (places - box[0, :, None, None]).flatten(0, 1), mode)
+    part = power(frame, GAMMA)[:, None].expand(-1, places.shape[1], -1, -1, -1)
+    seen = sample_at(part.flatten(0, 1), places.flatten(0, 1), mode)
     return seen.clamp_(0, 1).unflatten(0, places.shape[:2])
 
 

@@ -6,10 +6,9 @@ import torch
 from kornia.filters import box_blur
 from torch import Tensor
 
-from lightning_hdr.imaging.brackets import match_exposures, per_frame
+from lightning_hdr.imaging.brackets import expose, match_exposures
 from lightning_hdr.imaging.flow import box_mean
 from lightning_hdr.imaging.precision import exact
-from lightning_hdr.imaging.tone import GAMMA, power
 
 
 @exact
@@ -59,5 +58,5 @@ def moving_regions(frames: Tensor, exposures: Tensor, target: Tensor) -> Tensor:
 
     Differences are averaged over 7 x 7 pixels before their size is taken, so that noise does not pass for motion.
     """
-    still = power((target[:, None] * per_frame(exposures)).clamp_(0, 1), 1 / GAMMA)
+    still = expose(target[:, None], exposures)
     return box_mean((frames - still).flatten(1, 2), 3).abs().amax(1) > 0.05

@@ -24,6 +24,11 @@ def linearise(frames: Tensor, exposures: Tensor) -> Tensor:
     return power(frames, GAMMA) / per_frame(exposures)
 
 
+def expose(radiance: Tensor, exposures: Tensor) -> Tensor:
+    """Return the clipped, coded frames of radiance at the given exposures, free of noise; undoes `linearise`."""
+    return power((radiance * per_frame(exposures)).clamp_(0, 1), 1 / GAMMA)
+
+
 @exact
 def photograph(radiance: Tensor, exposures: Tensor, gain: Tensor, read: Tensor, draws: Draws) -> Tensor:
     """Expose (B, N, 3, H, W) radiance, add noise, clip and code it.

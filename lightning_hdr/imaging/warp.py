@@ -13,13 +13,18 @@ def pixel_grid(like: Tensor) -> Tensor:
     return torch.stack(torch.meshgrid(x, y, indexing="xy"))
 
 
+def sides(image: Tensor) -> Tensor:
+    """Return an (..., H, W) image's width and height as a float32 tensor, which an exported graph leaves free."""
+    return torch.stack([torch.full((), side, dtype=torch.float32, device=image.device) for side in image.shape[:-3:-1]])
+
+
 @exact
 def sample_at(image: Tensor, places: Tensor, mode: str = "bilinear") -> Tensor:
     """Read (B, C, H, W) at (B, 2, h, w) pixel positions; the border repeats.
 
     kornia's `remap` does the same with several more passes over the grid, and is slow to import.
     """
-    scale = places.new_tensor([2 / max(1, side - 1) for side in image.shape[:1:-1]])
+    scale = 2 / (sides(image) - 1).clamp_min(1)
     return F.grid_sample(image, (places * scale[:, None, None]).sub_(1).movedim(1, 3), mode, "border", True)
 
 
@@ -31,8 +36,8 @@ def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
 @exact
 def resize_flow(flow: Tensor, size: tuple[int, ...]) -> Tensor:
     """Return the same motion on an image of another (height, width)."""
-    scale = flow.new_tensor([size[1] / flow.shape[3], size[0] / flow.shape[2]])
-    return F.interpolate(flow * scale[:, None, None], size, mode="bilinear")
+    resized = F.interpolate(flow, size, mode="bilinear")
+    return resized * (sides(resized) / sides(flow))[:, None, None]
 
 
 def from_knots(knots: Tensor, size: tuple[int, ...]) -> Tensor:

@@ -25,7 +25,7 @@ class Entry(NamedTuple):
 METHODS = {
     "jumpnet": Entry("unwrap", "Our network: scores jumps between neighbours, then solves for whole counts"),
     "jumpnet-fine": Entry(
-        "unwrap", "JumpNet with a second pass: fewer errors in twice the time", None, "jumpnet", (("passes", 2),)
+        "unwrap", "JumpNet on the image and its transpose: fewer errors", None, "jumpnet", (("transposed", True),)
     ),
     "unmodnet": Entry("unwrap", "UnModNet (Zhou et al., 2020), at CPU size"),
     "mrf": Entry("unwrap", "PUMA-style graph cuts (Zhao et al., 2015)", "mrf.mrf"),

@@ -31,8 +31,9 @@ def load_plugin(plugin: str) -> None:
 
 
 def plugins() -> list[Path]:
-    """Return the file of each loaded plugin."""
-    return [Path(sys.modules[name].__file__ or "") for name in sorted(_plugins) if name in sys.modules]
+    """Return the file of each loaded plugin, and of its top package."""
+    names = {".".join(parts[:end]) for parts in (name.split(".") for name in _plugins) for end in (1, len(parts))}
+    return [Path(file) for name in sorted(names) if (file := getattr(sys.modules.get(name), "__file__", None))]
 
 
 def network_class(spec: dict[str, Any]) -> type[Network]:

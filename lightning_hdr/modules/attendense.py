@@ -4,10 +4,9 @@ from typing import Any
 
 from torch import Tensor
 
-from lightning_hdr.contracts import BracketSample, Estimate, target_of
+from lightning_hdr.contracts import BracketSample, Estimate
 from lightning_hdr.errors import require
 from lightning_hdr.imaging.attention import bracket_angle, limit, soften
-from lightning_hdr.imaging.tone import mu_law
 from lightning_hdr.modules.tasks import MergeModule
 from lightning_hdr.networks.attendense import AttenDense
 from lightning_hdr.networks.base import Network
@@ -74,6 +73,4 @@ class AttenDenseModule(MaskWeightedModule):
 
     def losses(self, sample: BracketSample) -> dict[str, Tensor]:
         """Return the loss."""
-        self.network.check(sample)
-        errors = (self.network(sample.frames, sample.exposures) - mu_law(target_of(sample))).square()
-        return {"loss": self.weighted(errors, sample).mean()}
+        return {"loss": self.weighted(self.network.errors(sample).square(), sample).mean()}

@@ -21,8 +21,7 @@ class WuModule(MergeModule):
 
     def losses(self, sample: BracketSample) -> dict[str, Tensor]:
         """Return the loss."""
-        self.network.check(sample)
-        return {"loss": F.mse_loss(self.network(sample.frames, sample.exposures), mu_law(target_of(sample)))}
+        return {"loss": self.network.errors(sample).square().mean()}
 
 
 class AHDRNetModule(MergeModule):
@@ -32,8 +31,7 @@ class AHDRNetModule(MergeModule):
 
     def losses(self, sample: BracketSample) -> dict[str, Tensor]:
         """Return the loss."""
-        self.network.check(sample)
-        return {"loss": F.l1_loss(self.network(sample.frames, sample.exposures), mu_law(target_of(sample)))}
+        return {"loss": self.network.errors(sample).abs().mean()}
 
 
 class KalantariModule(MergeModule):

@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lightning_hdr.contracts import ModuloSample, target_of
-from lightning_hdr.imaging.brackets import per_frame
+from lightning_hdr.imaging.brackets import expose
 from lightning_hdr.imaging.precision import exact
-from lightning_hdr.imaging.tone import GAMMA, luminance, power
+from lightning_hdr.imaging.tone import luminance
 from lightning_hdr.modules.tasks import UnwrapModule
 from lightning_hdr.networks.drtmo import DrTMO, stack_exposures
 from lightning_hdr.networks.expandnet import ExpandNet
@@ -68,5 +68,5 @@ class DrTMOModule(SingleImageModule):
     def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
         """Return the loss."""
         image, truth = self.pair(sample)
-        frames = power((truth[:, None] * per_frame(stack_exposures(truth))).clamp_max(1), 1 / GAMMA)
+        frames = expose(truth[:, None], stack_exposures(truth))
         return {"loss": F.l1_loss(self.network.stack(image), frames)}

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lightning_hdr.contracts import Maps
+from lightning_hdr.networks.base import densely
 from lightning_hdr.networks.dilated import DilatedConv
 from lightning_hdr.networks.fixed_bracket import DirectMerger
 
@@ -19,10 +20,7 @@ class DilatedDenseBlock(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """Keep the shape (B, width, H, W)."""
-        joined = features
-        for layer in self.layers:
-            joined = torch.cat([joined, layer(joined).relu_()], 1)
-        return features + self.output(joined)
+        return features + self.output(densely(self.layers, features))
 
 
 class AHDRNet(DirectMerger):

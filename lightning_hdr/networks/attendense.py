@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_hdr.contracts import Maps
+from lightning_hdr.networks.base import densely
 from lightning_hdr.networks.fixed_bracket import DirectMerger, encode_frames
 
 
@@ -26,9 +27,7 @@ class DenseBlock(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """Keep the shape (B, width, H, W)."""
-        for layer in self.layers:
-            features = torch.cat([features, layer(features).relu_()], 1)
-        return self.transition(features)
+        return self.transition(densely(self.layers, features))
 
 
 class AttenDense(DirectMerger):

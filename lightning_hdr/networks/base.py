@@ -1,7 +1,7 @@
 """What every network has in common."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import torch
@@ -50,8 +50,20 @@ class Network(nn.Module):
 
 def pad_to_multiple(image: Tensor, multiple: int, at_least: int = 0) -> Tensor:
     """Repeat the last row and column of (B, C, H, W) until both sides divide by `multiple`."""
-    rows, columns = (max(-side % multiple, at_least - side) for side in image.shape[-2:])
-    return F.pad(image, (0, columns, 0, rows), mode="replicate") if rows or columns else image
+    least = -(-at_least // multiple)
+    # In this form, an exporter can tell that the new sides divide.
+    rows, columns = (
+        torch.sym_max((side + multiple - 1) // multiple, least) * multiple - side for side in image.shape[-2:]
+    )
+    needed = torch.compiler.is_exporting() or rows or columns
+    return F.pad(image, (0, columns, 0, rows), mode="replicate") if needed else image
+
+
+def densely(layers: Iterable[nn.Module], features: Tensor) -> Tensor:
+    """Return (B, C, H, W) features joined with each layer's output after a ReLU; a layer sees all before it."""
+    for layer in layers:
+        features = torch.cat([features, layer(features).relu_()], 1)
+    return features
 
 
 def stack_features(planes: Sequence[Tensor], multiple: int = 1) -> Tensor:
@@ -59,6 +71,8 @@ def stack_features(planes: Sequence[Tensor], multiple: int = 1) -> Tensor:
 
     The result is padded as by `pad_to_multiple`, without another copy.
     """
+    if torch.compiler.is_exporting():  # Each write into a slice would become a scatter.
+        return pad_to_multiple(torch.cat(list(planes), 1), multiple)
     kind, (batch, _, height, width) = planes[0].device.type, planes[0].shape
     dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else planes[0].dtype
     channels = sum(plane.shape[1] for plane in planes)

@@ -62,6 +62,8 @@ class DrTMO(SingleImage):
         super().__init__()
         require(width > 0 and 3 <= levels <= 9, "DrTMO needs a positive width and 3 to 9 levels")
         self.multiple = 2**levels
+        # Its reach; beyond six levels that would multiply the work, so tiles then see one coarsest pixel around them.
+        self.halo = self.multiple * (3 if levels <= 6 else 1)
         self.darker, self.brighter = (ExposureNet(width, levels) for _ in range(2))
 
     def stack(self, image: Tensor) -> Tensor:
@@ -76,4 +78,4 @@ class DrTMO(SingleImage):
 
     def forward(self, image: Tensor) -> Tensor:
         """Return (B, 3, H, W) HDR on the input's scale, up to 16."""
-        return tiled(lambda window: self._merged(image[..., *window]), image.shape[2:], _TILE, self.multiple)
+        return tiled(lambda window: self._merged(image[..., *window]), image.shape[2:], _TILE, self.halo)

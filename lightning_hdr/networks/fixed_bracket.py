@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lightning_hdr.contracts import BracketSample, Estimate, Maps
+from lightning_hdr.contracts import BracketSample, Estimate, Maps, target_of
 from lightning_hdr.errors import require
 from lightning_hdr.imaging.brackets import linearise
 from lightning_hdr.imaging.tone import inverse_mu_law, mu_law
@@ -76,6 +76,11 @@ class DirectMerger(FixedBracket):
     def forward(self, frames: Tensor, exposures: Tensor) -> Tensor:
         """Return `merge` without the maps."""
         return self.merge(frames, exposures)[0]
+
+    def errors(self, sample: BracketSample) -> Tensor:
+        """Return the (B, 3, H, W) result minus the target after the mu-law, unclipped so that it can be trained on."""
+        self.check(sample)
+        return self(sample.frames, sample.exposures) - mu_law(target_of(sample))
 
     def estimate(self, sample: BracketSample) -> Estimate:
         """Merge."""

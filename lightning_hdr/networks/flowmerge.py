@@ -77,8 +77,7 @@ class FlowMerge(Network):
         self.refine = nn.Sequential(*blocks, convolution(width, 12, 3, gain=0.01))
         self.use_channels_last()
 
-    def _plan(self, sample: BracketSample) -> _Plan:
-        alignment = align(sample.frames, sample.exposures, sample.reference, sample.camera_flow)
+    def _plan(self, sample: BracketSample, alignment: Alignment) -> _Plan:
         shared, encoded = reference_planes(sample, alignment), {}
         for index in alignment.flows:
             inputs = stack_features([*shared, *frame_planes(sample, alignment, index)], self.multiple)
@@ -105,7 +104,7 @@ class FlowMerge(Network):
         """Return the mu-law of the merged window."""
         linear = power(sample.frames[:, sample.reference][..., *window], GAMMA)
         own, factor = exposure_of(sample, sample.reference), plan.alignment.factor
-        rows, columns = (slice(side.start // factor, -(-side.stop // factor)) for side in window)
+        rows, columns = (slice(side.start // factor, (side.stop + factor - 1) // factor) for side in window)
 
         def full(image: Tensor) -> Tensor:
             return enlarge(image[..., rows, columns], factor, linear.shape[2:])
@@ -146,16 +145,18 @@ class FlowMerge(Network):
         change = F.pixel_shuffle(self.refine(features).contiguous(), 2)[..., : blend.shape[2], : blend.shape[3]]
         return (change.float() / 4).tanh() * (_CORRECTION[0] + (_CORRECTION[1] - _CORRECTION[0]) * clipped)
 
-    def forward(self, sample: BracketSample) -> tuple[Tensor, _Plan]:
+    def forward(self, sample: BracketSample, alignment: Alignment | None = None) -> tuple[Tensor, _Plan]:
         """Return the (B, 3, H, W) mu-law of the merged image, not yet clipped to [0, 1], and the plan."""
-        plan = self._plan(sample)
+        plan = self._plan(
+            sample, alignment or align(sample.frames, sample.exposures, sample.reference, sample.camera_flow)
+        )
         return tiled(partial(self._merge, sample, plan), sample.frames.shape[3:], _TILE, _HALO), plan
 
-    def estimate(self, sample: BracketSample) -> Estimate:
-        """Merge. The maps give each frame's blend weight, and the fill's, at reduced size."""
+    def estimate(self, sample: BracketSample, alignment: Alignment | None = None) -> Estimate:
+        """Merge, with our own flow unless it is given. The maps give each frame's and the fill's weight, reduced."""
         # A wide bracket's shadows would sink into the mu-law's toe, so it is merged on a brighter scale.
         gain = (sample.exposures[:, sample.reference, None] / _HEADROOM).clamp_min(1)
-        merged, plan = self(sample._replace(exposures=sample.exposures / gain))
+        merged, plan = self(sample._replace(exposures=sample.exposures / gain), alignment)
         hdr = (inverse_mu_law(merged) / gain[..., None, None]).clamp(0, 1)
         return Estimate(hdr.contiguous(), _weight_maps(sample, plan))
 

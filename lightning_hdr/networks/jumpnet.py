@@ -92,17 +92,24 @@ class JumpNet(Network):
         passes: Rounds of scoring and solving. Each round after the first sees the last one's image.
         beats: Whether the network also sees wrapped differences between colours and between slopes.
         refined: How many of the finest levels get one more residual block on the way up.
+        transposed: Whether `estimate` averages the scores of the image and of its transpose, in twice the time.
     """
 
     task = "unwrap"
 
     def __init__(
-        self, widths: Sequence[int] = (32, 64, 96, 128, 128), passes: int = 2, beats: bool = False, refined: int = 0
+        self,
+        widths: Sequence[int] = (32, 64, 96, 128, 128),
+        passes: int = 2,
+        beats: bool = False,
+        refined: int = 0,
+        transposed: bool = False,
     ) -> None:
         super().__init__()
         require(passes > 0 and 1 < len(widths) <= 6, "JumpNet needs one pass or more and two to six widths")
         self.passes = passes
         self.beats = beats
+        self.transposed = transposed
         width = widths[0]
         first = convolution(32 + 16 * beats, width, 3)
         self.stem = nn.Sequential(first, nn.ReLU(True), convolution(width, width, 3), nn.ReLU(True))
@@ -143,11 +150,22 @@ class JumpNet(Network):
 
         return tiled(score, features.shape[2:], _HEAD_TILE, 1)[..., : modulo.shape[2], : modulo.shape[3]]
 
+    def _evidence(self, sample: ModuloSample, guess: Tensor | None, window: Window) -> Tensor:
+        scores = self._scores(sample, guess, window)
+        if not self.transposed:
+            return scores
+        turned = self._scores(
+            sample._replace(modulo=sample.modulo.mT), None if guess is None else guess.mT, window[::-1]
+        )
+        return scores.copy_((scores.short() + turned.mT[:, :, [1, 0, 2]]) >> 1)
+
     def estimate(self, sample: ModuloSample) -> Estimate:
         """Unwrap. Large images are scored in tiles and solved whole, so counts have no seams."""
         hdr = None
         for _ in range(self.passes):
-            hdr, leads = solve(sample, tiled(partial(self._scores, sample, hdr), sample.modulo.shape[2:], _TILE, _HALO))
+            hdr, leads = solve(
+                sample, tiled(partial(self._evidence, sample, hdr), sample.modulo.shape[2:], _TILE, _HALO)
+            )
         assert hdr is not None
         for image, modulo in zip(hdr, sample.modulo, strict=True):
             if not _shows_rollovers(image, sample.period):

@@ -9,6 +9,9 @@ from lightning_hdr.imaging.brackets import linearise
 from lightning_hdr.imaging.warp import resize_flow, warp
 from lightning_hdr.networks.dilated import DilatedConv
 from lightning_hdr.networks.fixed_bracket import FixedBracket
+from lightning_hdr.networks.tiles import Window, tiled
+
+_TILE, _HALO = 1536, 12
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1, groups: int = 1) -> nn.Sequential:
@@ -63,8 +66,12 @@ class SAFNetS(FixedBracket):
         ramp = 2 * frames[:, 1] - 1
         from_dark, from_bright = ramp.clamp_min(0) * masks[:, :1], (-ramp).clamp_min(0) * masks[:, 1:]
         merged = from_dark * dark[:, :3] + (1 - from_dark - from_bright) * middle[:, :3] + from_bright * bright[:, :3]
-        residual = self.refiner(torch.cat([dark, middle, bright, *(flow / 20 for flow in flows), masks, merged], 1))
-        return merged + residual, merged, masks
+        planes = [dark, middle, bright, *(flow / 20 for flow in flows), masks, merged]
+
+        def refine(window: Window) -> Tensor:
+            return self.refiner(torch.cat([plane[..., *window] for plane in planes], 1))
+
+        return merged + tiled(refine, merged.shape[2:], _TILE, _HALO), merged, masks
 
     def forward(self, frames: Tensor, exposures: Tensor) -> Tensor:
         """Return the (B, 3, H, W) radiance in [0, 1]."""

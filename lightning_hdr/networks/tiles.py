@@ -28,6 +28,8 @@ def tiled(function: Callable[[Window], Tensor], size: tuple[int, ...], tile: int
         tile: Side of the part kept from each window.
         halo: Margin that is computed and dropped; a multiple of the network's coarsest stride.
     """
+    if torch.compiler.is_exporting():  # A graph with free sizes cannot count tiles.
+        return function((slice(0, size[0]), slice(0, size[1])))
     whole = None
     for read_rows, keep_rows, rows in _spans(size[0], tile, halo):
         for read_columns, keep_columns, columns in _spans(size[1], tile, halo):

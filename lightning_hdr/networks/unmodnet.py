@@ -168,7 +168,9 @@ class UnModNet(Network):
         logits, gates = self.predictor(prepared, edges)
 
         def restore(image: Tensor, level: int = 0) -> Tensor:
-            return image.reshape(batch, -1, *image.shape[2:])[..., : -(-height >> level), : -(-width >> level)]
+            return image.reshape(batch, -1, *image.shape[2:])[
+                ..., : (height - 1) // 2**level + 1, : (width - 1) // 2**level + 1
+            ]
 
         maps = {f"gate_{level + 1}": restore(gate, level).float().mean(1) for level, gate in enumerate(gates)}
         logits = restore(logits).mean(1, keepdim=True) if channels == 1 else restore(logits)

@@ -12,7 +12,7 @@ class InstanceNorm(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """Keep the shape (B, C, H, W)."""
-        if not features.is_cpu:
+        if not features.is_cpu or torch.compiler.is_exporting():
             return F.instance_norm(features)
         # On a CPU only batch norm has a quick channels-last kernel.
         images = [F.batch_norm(image, None, None, training=True) for image in features.split(1)]

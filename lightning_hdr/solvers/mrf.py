@@ -6,7 +6,6 @@ import torch
 from lightning_hdr.contracts import Estimate, ModuloSample
 from lightning_hdr.solvers.compiled import compiled, in_threads
 from lightning_hdr.solvers.graph_cut import minimum_cut
-from lightning_hdr.solvers.offsets import anchored
 
 # Chosen on validation images.
 _POWER = 0.5
@@ -55,7 +54,7 @@ def _move_costs(image: np.ndarray, table: np.ndarray, step: int) -> tuple[np.nda
 def minimise(modulo: np.ndarray, period: int, highest: int, power: float = _POWER) -> np.ndarray:
     """Return the (H, W) rollover counts, up to `highest`, that graph cuts reach from zero.
 
-    With a `power` of 1 or more the potential is convex and they are the global minimum.
+    With a `power` of 2 the potential is convex and they are the global minimum.
     """
     table = potential(period, (highest + 1 + max(_MOVES)) * period, power)
     image = modulo.astype(np.int32)
@@ -76,4 +75,5 @@ def mrf(sample: ModuloSample) -> Estimate:
     """Unwrap each channel on its own."""
     modulo, highest = sample.modulo.cpu().numpy(), (sample.peak.flatten().long() // sample.period).tolist()
     planes = in_threads(lambda at: minimise(modulo[at], sample.period, highest[at[0]]), np.ndindex(modulo.shape[:2]))
-    return anchored(sample, torch.from_numpy(np.stack(planes)).reshape(modulo.shape))
+    counts = torch.from_numpy(np.stack(planes)).reshape(modulo.shape).to(sample.modulo)
+    return Estimate(sample.modulo + sample.period * counts)

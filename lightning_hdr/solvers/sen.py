@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from lightning_hdr.contracts import BracketSample, Estimate
-from lightning_hdr.imaging.brackets import linearise, triangle_weights
-from lightning_hdr.imaging.tone import GAMMA, power
+from lightning_hdr.imaging.brackets import clipping, expose, linearise, triangle_weights
+from lightning_hdr.imaging.tone import GAMMA
 from lightning_hdr.solvers.compiled import in_threads
 from lightning_hdr.solvers.patch_pyramid import doubt_scales, per_scene, scales
 from lightning_hdr.solvers.patchmatch import identity_field, match, resize_field, vote
@@ -35,10 +35,6 @@ def _merge(frames: np.ndarray, exposures: np.ndarray, reference: int, clipped: n
     return merged.numpy()
 
 
-def _expose(radiance: np.ndarray, exposure: float) -> np.ndarray:
-    return power(torch.from_numpy(radiance * exposure).clamp_(0, 1), 1 / GAMMA).numpy()
-
-
 def _stressed(frame: np.ndarray, ratio: float) -> np.ndarray:
     """Flatten what the reference clips in a frame of `ratio` times its exposure: there, the target is only a guess."""
     ceiling = min(1.0, float(ratio) ** (1 / GAMMA))
@@ -55,12 +51,13 @@ def _rebuild(source: np.ndarray, field: np.ndarray, back: np.ndarray | None = No
 
 def _reconstruct(frames: np.ndarray, exposures: np.ndarray, reference: int) -> np.ndarray:
     pyramid, others = scales(frames, _SCALES), [index for index in range(len(frames)) if index != reference]
-    clipped = doubt_scales(((frames[reference] - 1) / _TRUSTED + 1).clip(0), _SCALES)
+    clipped = doubt_scales(clipping(torch.from_numpy(frames[reference]), 1 - _TRUSTED, 1).numpy(), _SCALES)
     fields = {(index, back): identity_field(pyramid[0].shape[1:], _SIDE) for index in others for back in (False, True)}
 
     def update(sources: np.ndarray, radiance: np.ndarray, coarse: bool, seed: int, index: int) -> np.ndarray:
         ratio = exposures[index] / exposures[reference]
-        target, source = _stressed(_expose(radiance, exposures[index]), ratio), _stressed(sources[index], ratio)
+        wanted = expose(torch.from_numpy(radiance), torch.tensor(exposures[index])).numpy()
+        target, source = _stressed(wanted, ratio), _stressed(sources[index], ratio)
         match(target, source, fields[index, False], _REACH, seed)
         if coarse:
             match(source, target, fields[index, True], _REACH, seed)
