@@ -41,7 +41,7 @@ def _measure(prepare: Callable[..., Callable[[], object]], arguments: tuple[Any,
 
 def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a function in a process of its own, so that its peak memory is its own."""
-    multiprocessing.set_forkserver_preload(["torch"])
+    multiprocessing.set_forkserver_preload(["benchmarks.speed", "benchmarks.parts"])
     with multiprocessing.get_context("forkserver").Pool(1) as pool:
         return pool.apply(function, arguments)
 

@@ -123,9 +123,8 @@ def batches(setup: Setup) -> Rows:
 def _callbacks(name: str, out: str) -> Rows:
     built, profiler = build(name, "--out", out, "--trainer.max_steps=100"), SimpleProfiler()
     trainer, spent = built.trainer, Counter[str]()
-    trainer.profiler = profiler
+    trainer.profiler, profiler.summary = profiler, str  # type: ignore[method-assign, assignment]
     for logger in trainer.loggers:
-        logger.log_metrics = partial(_profiled, profiler, logger.log_metrics)
         logger.save = partial(_profiled, profiler, logger.save)
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         trainer.fit(built.model, datamodule=built.datamodule)

@@ -13,7 +13,7 @@ from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.files.images import read_hdr
 from lightning_hdr.files.scenes import scene_files, scene_folders
 from lightning_hdr.imaging.tone import GAMMA
-from lightning_hdr.inference.bracket_input import calibration_of, read_bracket
+from lightning_hdr.inference.bracket_input import calibration_of, read_bracket, to_16_bits
 from lightning_hdr.inference.calibration import white_level
 
 from .base import SceneDataModule
@@ -84,9 +84,7 @@ class Kalantari(SceneDataModule[Scene]):
             require(target.shape == bracket.frames[0].shape, f"{files.target.name} and the frames differ in size")
             order, stops, *_ = calibration_of(bracket, "gamma")
             _check_scale(target, bracket.frames[order[len(order) // 2]], stops[len(order) // 2])
-        frames = [
-            np.rint(frame * np.float32(_WHITE / white_level(frame))).astype(np.uint16) for frame in bracket.frames
-        ]
+        frames = [to_16_bits(frame, white_level(frame)) for frame in bracket.frames]
         planes = np.stack([frames[index].transpose(2, 0, 1) for index in order])
         return Scene(
             torch.from_numpy(planes),

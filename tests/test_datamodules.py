@@ -15,6 +15,7 @@ from lightning_hdr.datamodules.modulo_pairs import ModuloPairs
 from lightning_hdr.datamodules.splits import hold_out, split_folder
 from lightning_hdr.files.images import read_image, write_image
 from lightning_hdr.imaging.brackets import linearise
+from lightning_hdr.imaging.modulo import wrapped_differences
 from lightning_hdr.imaging.procedural import procedural_scene
 
 
@@ -230,3 +231,12 @@ def test_check_takes_scenes_without_a_target(cli):
         write_image(Path(f"sen/Baby/{index}.tif"), frame)
     Path("sen/Baby/Baby.txt").write_text("-2\n-1\n0\n1\n2")
     assert "0 1 2 3 4" in cli("data", "check", "sen").out
+
+
+def test_more_candidates_give_rougher_crops():
+    def roughness(candidates):
+        data = ModuloSynthesis(crop=32, exposure="scene", candidates=candidates)
+        data.setup("fit")
+        return (wrapped_differences(data.batch((0, range(200))).modulo, 256, -1).abs() > 64).float().mean()
+
+    assert roughness(4) > 1.25 * roughness(1)

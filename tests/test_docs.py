@@ -10,7 +10,8 @@ from helpers import REPO, run_process
 
 PAGES = [
     REPO / "README.md",
-    *sorted((REPO / "docs").glob("*.md")),
+    REPO / "CONTRIBUTING.md",
+    *sorted((REPO / "docs").rglob("*.md")),
     *sorted((REPO / "lightning_hdr/weights").glob("*.md")),
 ]
 
@@ -47,3 +48,18 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists(), target
         assert not anchor or anchor in re.findall(r"^#+-(.*)", path.read_text().lower().replace(" ", "-"), re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("demo", "unwrap", "merge", "compare", "sweep", "export", "data check", "data download polyhaven"),
+        *(f"simulate {kind}" for kind in ("modulo", "bracket", "spikes")),
+    ],
+)
+def test_the_reference_has_every_option(cli, command):
+    section = (REPO / "docs/commands.md").read_text().split(f"## {command.split()[0]}\n")[1].split("\n## ")[0]
+    options = set(
+        re.findall(r"^  (?:-\w[^,\n]*, )?(--[\w-]+)(?![\w.+-])", cli(*command.split(), "--help").out, re.MULTILINE)
+    )
+    assert options - {"--help", "--print_config"} <= set(re.findall(r"--[\w-]+", section))

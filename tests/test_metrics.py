@@ -6,11 +6,13 @@ import torch
 from helpers import modulo_sample, psnr_mu, read_csv
 from scipy import ndimage
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
 
 from lightning_hdr.evaluation import metrics
 from lightning_hdr.evaluation.scoreboard import Scoreboard, means
 from lightning_hdr.evaluation.tables import write_csv
 from lightning_hdr.imaging.procedural import procedural_scene
+from lightning_hdr.imaging.tone import mu_law
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +47,9 @@ def test_ms_ssim_matches_the_formula(pair):
         term = (2 * (blur(x * y) - mx * my) + 0.03**2) / (blur(x * x + y * y) - mx**2 - my**2 + 0.03**2)
         product *= np.mean(term * ((2 * mx * my + 1e-4) / (mx**2 + my**2 + 1e-4)) ** (scale == 4)) ** weight
         x, y = (image.reshape(3, len(image[0]) // 2, 2, -1, 2).mean((2, 4)) for image in (x, y))
-    assert metrics.MSSSIM()(*pair) == pytest.approx(product, abs=1e-3)
+    assert metrics.MSSSIM()(*pair) == pytest.approx(product, abs=1e-5)
+    theirs = multiscale_structural_similarity_index_measure(*map(mu_law, pair), data_range=1.0)
+    assert metrics.MSSSIM()(*pair) == pytest.approx(theirs.item(), abs=1e-3)
 
 
 def test_pu21_uses_the_stated_peak():

@@ -171,3 +171,29 @@ def test_compiling_changes_neither_gradients_nor_keys():
         gradients.append({name: weight.grad for name, weight in module.named_parameters()})
     plain, compiled = gradients
     assert all((compiled[name] - plain[name]).norm() < 0.05 * plain[name].norm() for name in plain)
+
+
+def test_a_first_release_jumpnet_gives_the_scores_it_always_gave():
+    """Its file names only `widths` and `passes`, and its first layer reads 16 zeros where there is no guess."""
+    spec = {"class_path": "lightning_hdr.networks.jumpnet.JumpNet", "init_args": {"widths": [8, 8, 8], "passes": 2}}
+    layers = ["stem.0", "stem.2", "head.0", "head.2", "context.mix.0", "context.up.0", "context.up.1"]
+    layers += [f"context.down.{level}.{part}" for level in (0, 1) for part in ("0", "1.first", "1.second")]
+    shapes = {key: value.shape for key, value in JumpNet((8, 8, 8)).state_dict().items()}
+    keys = [f"{layer}.{kind}" for layer in layers for kind in ("weight", "bias")]
+    state = {
+        key: 0.2 * torch.arange(shapes[key].numel()).square().remainder(17).sub(8).view(shapes[key]) / 8 for key in keys
+    }
+    write_weights(Path("a.safetensors"), Weights(spec, state))
+    sample, network = modulo_sample(torch.arange(3 * 12 * 12).view(1, 3, 12, 12) * 7), load_network("a.safetensors")
+    sums = [network(sample.modulo, 256, sample.peak, guess).abs().mean().item() for guess in (None, sample.target)]
+    assert sums == pytest.approx([0.24481, 0.30301], rel=1e-4)
+
+
+def test_the_transposed_view_makes_jumpnets_scores_symmetric():
+    network, sample = JumpNet((8, 8), 1, transposed=True), modulo_sample(torch.randint(600, (1, 3, 20, 30)))
+    whole = (slice(0, 30), slice(0, 30))
+    scores, turned = (
+        network._evidence(each, None, whole) for each in (sample, sample._replace(modulo=sample.modulo.mT))
+    )
+    assert torch.equal(scores[:, :, 0], turned[:, :, 1].mT)
+    assert torch.equal(scores[:, :, 2], turned[:, :, 2].mT)

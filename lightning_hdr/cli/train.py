@@ -138,6 +138,7 @@ def _quieten() -> None:
 
 def build(command: str, arguments: list[str]) -> TrainingCLI:
     """Parse a command line and build its objects."""
+    _quieten()
     own = _run_options(command)
     options, rest = own.parse_known_args(arguments)
     if {"-h", "--help"} & set(rest):
@@ -177,7 +178,6 @@ def build(command: str, arguments: list[str]) -> TrainingCLI:
 
 def run(command: str, arguments: list[str]) -> None:
     """Train or score."""
-    _quieten()
     with patch.dict(os.environ):  # The run's id and seed must not reach the next run of this process.
         cli = build(command, arguments)
         path = cli.options.ckpt_path

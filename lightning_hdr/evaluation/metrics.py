@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from kornia.metrics import ssim
 from torch import Tensor
+from torch.nn import functional as F
 from torchmetrics import Metric
-from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
 from torchmetrics.utilities import dim_zero_cat
 
 from lightning_hdr.errors import InputError, require
@@ -19,12 +18,30 @@ from lightning_hdr.imaging.tone import mu_law, pu21
 
 PSNR_CAP = 80.0
 PEAK_LUMINANCE = 1000.0
+_SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)  # Wang, Simoncelli and Bovik, 2003.
 
 
 def psnr(result: Tensor, target: Tensor, peak: float = 1.0) -> Tensor:
     """Return (B,) PSNR in dB, capped at 80 because an exact image has no finite one."""
     error = ((result - target) / peak).square().mean((1, 2, 3))
     return (-10 * error.log10()).clamp_max(PSNR_CAP)
+
+
+def _similarities(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """Return SSIM's maps of brightness and of contrast with structure, on the valid region (Wang et al., 2004).
+
+    torchmetrics' window is not separable, which makes its MS-SSIM ten times slower on a CPU.
+    """
+    window = (-torch.arange(-5.0, 6, device=first.device).square() / (2 * 1.5**2)).softmax(0)
+
+    def blur(image: Tensor) -> Tensor:
+        kernel = window.expand(image.shape[1], 1, 1, -1)
+        return F.conv2d(F.conv2d(image, kernel, groups=len(kernel)), kernel.mT, groups=len(kernel))
+
+    a, b = blur(first), blur(second)
+    product, squares = a * b, a * a + b * b
+    structure = (2 * (blur(first * second) - product) + 0.03**2) / (blur(first**2 + second**2) - squares + 0.03**2)
+    return (2 * product + 0.01**2) / (squares + 0.01**2), structure
 
 
 class PerImage(Metric):
@@ -98,7 +115,8 @@ class SSIM(PerImage):
         """Return values up to 1, or NaN for images under 11 pixels a side."""
         if min(result.shape[-2:]) < 11:
             return result.new_full((len(result),), torch.nan)
-        return ssim(mu_law(result), mu_law(target), 11, max_val=1.0, eps=0.0, padding="valid").mean((1, 2, 3))
+        brightness, structure = _similarities(mu_law(result), mu_law(target))
+        return (brightness * structure).mean((1, 2, 3))
 
 
 class MSSSIM(PerImage):
@@ -108,9 +126,13 @@ class MSSSIM(PerImage):
         """Return values up to 1, or NaN for images under 176 pixels a side."""
         if min(result.shape[-2:]) < 176:
             return result.new_full((len(result),), torch.nan)
-        return multiscale_structural_similarity_index_measure(
-            mu_law(result), mu_law(target), data_range=1.0, reduction="none"
-        ).reshape(-1)
+        pair, product = [mu_law(result), mu_law(target)], result.new_ones(len(result))
+        for weight in _SCALE_WEIGHTS:
+            brightness, structure = _similarities(*pair)
+            term = brightness * structure if weight == _SCALE_WEIGHTS[-1] else structure
+            product *= term.mean((1, 2, 3)).clamp_min(0) ** weight
+            pair = [F.avg_pool2d(image, 2) for image in pair]
+        return product
 
 
 class WrongCounts(PerImage):

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lightning_hdr.imaging.brackets import match_exposures
+from lightning_hdr.imaging.eager import eager
 from lightning_hdr.imaging.flow import choose_flow, estimate_flow
 from lightning_hdr.imaging.precision import exact
 from lightning_hdr.imaging.tone import GAMMA, power
@@ -66,7 +67,7 @@ def matched_pair(frames: Tensor, exposures: Tensor, pair: tuple[int, int], facto
     return [reduce(grey, factor) for grey in greys]
 
 
-@torch.compiler.disable
+@eager
 @torch.no_grad()
 @exact
 def align(frames: Tensor, exposures: Tensor, reference: int, camera_flow: Tensor | None = None) -> Alignment:

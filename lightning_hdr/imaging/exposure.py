@@ -3,6 +3,7 @@
 A *level* is the irradiance at which the sensor first rolls over: Algorithm 1's v.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -31,15 +32,19 @@ def search_level(
     Returns:
         (B,) levels, and (B,) booleans that are false where the image is to be discarded.
     """
-    samples = irradiance.flatten(1)
-    low, high, level = torch.zeros_like(start), torch.ones_like(start), start
-    found = torch.zeros_like(start, dtype=torch.bool)
-    for _ in range(iterations):
-        rate = (samples >= level[:, None]).sum(1, dtype=torch.int32) / samples.shape[1]
-        found = (rate >= rates[0]) & (rate <= rates[1])
-        low, high = torch.where(rate > rates[1], level, low), torch.where(rate < rates[0], level, high)
-        level = torch.where(found, level, (low + high) / 2)
-    return level, found
+
+    def search(values: np.ndarray, level: float) -> tuple[float, bool]:
+        low, high = 0.0, 1.0
+        for _ in range(iterations):  # NumPy counts several times quicker than torch.
+            rate = np.count_nonzero(values >= level) / len(values)
+            if rates[0] <= rate <= rates[1]:
+                return level, True
+            low, high = (level, high) if rate > rates[1] else (low, level)
+            level = (low + high) / 2
+        return level, False
+
+    levels, found = zip(*map(search, irradiance.flatten(1).cpu().numpy(), start.tolist()), strict=True)
+    return start.new_tensor(levels), torch.tensor(found, device=start.device)
 
 
 def quantile_level(irradiance: Tensor, rate: Tensor) -> Tensor:

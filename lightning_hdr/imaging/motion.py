@@ -1,12 +1,12 @@
 """Set a still HDR image in motion: camera shake, and objects that move and hide what lies behind."""
 
 import torch
-from kornia.geometry import angle_to_rotation_matrix, remap
+from kornia.geometry import angle_to_rotation_matrix
 from torch import Tensor
 
 from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.precision import exact
-from lightning_hdr.imaging.warp import from_knots, pixel_grid
+from lightning_hdr.imaging.warp import from_knots, pixel_grid, sample_at
 
 _KNOT_SPACING = 48  # Pixels between the control points of a bend.
 
@@ -22,8 +22,7 @@ def _shifts(size: torch.Size, centre: Tensor, shift: Tensor, degrees: Tensor, be
 
 
 def _moved(image: Tensor, knots: Tensor, mode: str, padding: str) -> Tensor:
-    x, y = (from_knots(knots, image.shape[2:]) + pixel_grid(image)).unbind(1)
-    return remap(image, x, y, mode, padding, align_corners=True)
+    return sample_at(image, from_knots(knots, image.shape[2:]).add_(pixel_grid(image)), mode, padding)
 
 
 def _cover(like: Tensor, centre: Tensor, radii: Tensor, draws: Draws) -> Tensor:

@@ -19,13 +19,13 @@ def sides(image: Tensor) -> Tensor:
 
 
 @exact
-def sample_at(image: Tensor, places: Tensor, mode: str = "bilinear") -> Tensor:
-    """Read (B, C, H, W) at (B, 2, h, w) pixel positions; the border repeats.
+def sample_at(image: Tensor, places: Tensor, mode: str = "bilinear", padding: str = "border") -> Tensor:
+    """Read (B, C, H, W) at (B, 2, h, w) pixel positions; by default the border repeats.
 
     kornia's `remap` does the same with several more passes over the grid, and is slow to import.
     """
     scale = 2 / (sides(image) - 1).clamp_min(1)
-    return F.grid_sample(image, (places * scale[:, None, None]).sub_(1).movedim(1, 3), mode, "border", True)
+    return F.grid_sample(image, (places * scale[:, None, None]).sub_(1).movedim(1, 3), mode, padding, True)
 
 
 def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:

@@ -49,13 +49,18 @@ def _check_count(names: Sequence[str], ev: Sequence[float] | None) -> None:
         require(all(map(math.isfinite, ev)), "EVs must be finite")
 
 
+def to_16_bits(frame: np.ndarray, white: float) -> np.ndarray:
+    """Return a frame as uint16, with its clipping level `white` at 65535."""
+    return np.rint(frame * np.float32(65535 / white)).clip(max=65535).astype(np.uint16)
+
+
 def _full_range(frames: list[np.ndarray], names: list[str]) -> list[np.ndarray]:
     """Stretch 8- to 14-bit data in 16-bit frames, known by where the frames clip."""
     if any(frame.dtype != np.uint16 or frame[::8, ::8].max() >= 2**14 for frame in frames):
         return frames
     top = max(int(frame.max()) for frame in frames)
     if top in (2**bits - 1 for bits in (8, 10, 12, 14)):
-        return [np.rint(frame * np.float32(65535 / top)).astype(np.uint16) for frame in frames]
+        return [to_16_bits(frame, top) for frame in frames]
     require(
         top >= 2**14 or top == 0, f"{', '.join(names)} reach only {top} of 65535: scale them so that they clip at 65535"
     )
@@ -133,8 +138,7 @@ def to_sample(bracket: Bracket, calibration: Calibration, reference: int | None 
             if tables is None:
                 np.divide(channel, np.float32(white_level(frame)), out=planes[colour]).clip(max=1, out=planes[colour])
             else:
-                codes = np.rint(channel * np.float32(65535 / white_level(frame))).astype(np.int32)
-                tables[colour].take(codes, out=planes[colour], mode="clip")
+                tables[colour].take(to_16_bits(channel, white_level(frame)), out=planes[colour], mode="clip")
     exposures = 2 ** torch.tensor([calibration.stops], dtype=torch.float32)
     pose = count // 2 if reference is None else order.index(reference)
     toe = 0.0

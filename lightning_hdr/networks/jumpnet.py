@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from lightning_hdr.contracts import Estimate, ModuloSample
 from lightning_hdr.errors import require
+from lightning_hdr.imaging.eager import eager
 from lightning_hdr.imaging.modulo import differences, wrapped_differences
 from lightning_hdr.networks.base import Network, pad_to_multiple, stack_features
 from lightning_hdr.networks.tiles import Window, tiled
@@ -54,7 +55,7 @@ def to_scores(logits: Tensor, channels: int) -> Tensor:
     return (logits * STEPS_PER_NAT).round_().clamp_(-127, 127).to(torch.int8)
 
 
-@torch.compiler.disable
+@eager
 def solve(sample: ModuloSample, scores: Tensor) -> tuple[Tensor, Tensor]:
     """Return (B, C, H, W) sensor counts, and the solver's leads in nats. The solver runs on the CPU."""
     modulo, evidence = sample.modulo.int().contiguous().cpu().numpy(), scores.cpu().numpy().transpose(0, 3, 4, 5, 1, 2)
@@ -92,6 +93,7 @@ class JumpNet(Network):
         passes: Rounds of scoring and solving. Each round after the first sees the last one's image.
         beats: Whether the network also sees wrapped differences between colours and between slopes.
         refined: How many of the finest levels get one more residual block on the way up.
+        normalised: Whether the coarse levels have batch norm.
         transposed: Whether `estimate` averages the scores of the image and of its transpose, in twice the time.
     """
 
@@ -103,6 +105,7 @@ class JumpNet(Network):
         passes: int = 2,
         beats: bool = False,
         refined: int = 0,
+        normalised: bool = False,
         transposed: bool = False,
     ) -> None:
         super().__init__()
@@ -113,7 +116,7 @@ class JumpNet(Network):
         width = widths[0]
         first = convolution(32 + 16 * beats, width, 3)
         self.stem = nn.Sequential(first, nn.ReLU(True), convolution(width, width, 3), nn.ReLU(True))
-        self.context = UNet(widths, refined)
+        self.context = UNet(widths, refined, normalised)
         output = convolution(2 * width, CLASSES * 9, 1, gain=0.3)
         self.head = nn.Sequential(convolution(width, 2 * width, 3), nn.ReLU(True), output)
         classes = torch.arange(CLASSES)

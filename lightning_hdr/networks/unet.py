@@ -15,16 +15,17 @@ def convolution(inputs: int, outputs: int, size: int, stride: int = 1, gain: flo
 
 
 class Residual(nn.Module):
-    """Two 3 x 3 convolutions added to their input."""
+    """Two 3 x 3 convolutions added to their input, with batch norm between them if `normalised`."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, normalised: bool = False) -> None:
         super().__init__()
         self.first = convolution(width, width, 3)
+        self.norm = nn.BatchNorm2d(width) if normalised else nn.Identity()
         self.second = convolution(width, width, 3, gain=0.3)
 
     def forward(self, features: Tensor) -> Tensor:
         """Keep the shape (B, width, H, W)."""
-        return self.second(self.first(features).relu_()).add_(features)
+        return self.second(self.norm(self.first(features)).relu_()).add_(features)
 
 
 def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
@@ -41,21 +42,25 @@ def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
 class UNet(nn.Module):
     """One level per width, each half the size of the last.
 
-    It has no normalisation, so an output depends only on nearby inputs and tiles join exactly.
+    Once trained, an output depends only on nearby inputs, so tiles join exactly.
     The first level, where work costs most, is left to the caller. The `refined` finest levels
-    get a residual block on the way up.
+    get a residual block on the way up. With `normalised`, the blocks from the third level on have batch norm:
+    without it, Muon drives nearly all of their units below zero for good.
     """
 
-    def __init__(self, widths: Sequence[int], refined: int = 0) -> None:
+    def __init__(self, widths: Sequence[int], refined: int = 0, normalised: bool = False) -> None:
         super().__init__()
         steps = list(pairwise(widths))
         self.multiple = 2 ** len(steps)
         self.down = nn.ModuleList(
-            nn.Sequential(convolution(fine, coarse, 2, 2, gain=1), Residual(coarse)) for fine, coarse in steps
+            nn.Sequential(convolution(fine, coarse, 2, 2, gain=1), Residual(coarse, normalised and level >= 2))
+            for level, (fine, coarse) in enumerate(steps, 1)
         )
         self.mix = nn.ModuleList(convolution(width, width, 3, gain=0.7) for width in widths[1:-1])
         self.up = nn.ModuleList(convolution(coarse, fine, 1, gain=0.5) for fine, coarse in steps)
-        self.refine = nn.ModuleList(Residual(width) for width in widths[: min(refined, len(steps))])
+        self.refine = nn.ModuleList(
+            Residual(width, normalised and level >= 2) for level, width in enumerate(widths[: min(refined, len(steps))])
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         """Add context to (B, widths[0], H, W) features, whose sides divide by `multiple`."""
