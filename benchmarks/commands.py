@@ -1,13 +1,26 @@
 """Start-up, folders, and the commands other than `unwrap` and `merge`."""
 
+import os
+import subprocess
 import sys
 from typing import Any
 
-import lightning_hdr
+import numpy as np
+
 from benchmarks.inputs import SIZES, Setup, modulo_array, resized, usual_sample
-from benchmarks.timing import Rows, command, seconds_of
+from benchmarks.timing import Rows, command
 from lightning_hdr.files.images import write_image
 from lightning_hdr.files.samples import bracket_names, write_bracket, write_modulo
+
+_WARM = """
+import sys, time, numpy, lightning_hdr
+images = numpy.load(sys.argv[1])
+lightning_hdr.unwrap(images[0])
+start = time.perf_counter()
+for image in images:
+    lightning_hdr.unwrap(image)
+print((time.perf_counter() - start) / len(images))
+"""
 
 
 def start(setup: Setup) -> Rows:
@@ -36,8 +49,10 @@ def folder(setup: Setup) -> Rows:
     for index, sample in enumerate(samples):
         write_modulo(setup.folder / "hundred" / f"{index}.png", sample)
     images = [modulo_array(sample) for sample in samples]
-    lightning_hdr.unwrap(images[0])
-    warm = seconds_of(lambda: [lightning_hdr.unwrap(image).shape for image in images]) / 100
+    np.save(setup.folder / "hundred.npy", images)
+    # With the huge pages that the command turns on, or they would hide its overhead.
+    huge_pages = os.environ | {"THP_MEM_ALLOC_ENABLE": os.environ.get("THP_MEM_ALLOC_ENABLE", "1")}
+    warm = float(subprocess.check_output([sys.executable, "-c", _WARM, setup.folder / "hundred.npy"], env=huge_pages))
     one, hundred = (
         command("unwrap", setup.folder / name, "--out", setup.folder / "out", "--overwrite")["seconds"]
         for name in ("hundred/0.png", "hundred")
@@ -68,7 +83,7 @@ def commands(setup: Setup) -> Rows:
         lines: dict[str, list[object]] = {
             "simulate modulo": ["simulate", "modulo", root, "--out", out / "modulo"],
             "simulate bracket": ["simulate", "bracket", root, "--out", out / "bracket"],
-            "data check": ["data", "check", root],
+            "data check": ["data", "check", root, "--sheet", out / "sheet.png"],
             "fit, 10 steps": ["fit", "--config=attendense", *data, "--trainer.max_steps=10", "--out", out / "fit"],
             "test": ["test", "--weights=attendense", *data, "--out", out / "test"],
             "compare, 2 methods": compare,

@@ -58,7 +58,8 @@ def _pair(name: str, timed: Rows) -> Rows:
 
 
 def _races(scene: np.ndarray) -> Rows:
-    rows, device = {}, pick_device(None)
+    rows: Rows = {}
+    device = pick_device(None)
     for name, network, inputs in (
         ("UnModNet pass, 512 x 512", UnModNet(), usual_sample("unwrap", scene)[:1]),
         ("AttenDense, 1500 x 1000", AttenDense(), usual_sample("merge", scene)[:2]),

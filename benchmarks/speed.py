@@ -33,7 +33,8 @@ def _safnet(plain: bool) -> Callable[[Any], object]:
 
 def _races(scenes: list[np.ndarray]) -> Rows:
     unwrappers: dict[str, Callable[..., object]] = {
-        "scikit-image": _phase_unwrap,
+        "scikit-image, as called": _phase_unwrap,
+        "phase-unwrap, in threads": lambda image: lightning_hdr.unwrap(image, method="phase-unwrap"),
         "jumpnet": lightning_hdr.unwrap,
         "jumpnet-fine": lambda image: lightning_hdr.unwrap(image, method="jumpnet-fine"),
         "jumpnet, float32": lambda image: lightning_hdr.unwrap(image, precision="float32"),
@@ -65,8 +66,8 @@ def large(setup: Setup) -> Rows:
         for sample in (usual, resized(usual, size)):
             store_input(stored, task, sample)
             row = measure(python_call, task, name, stored)
-            per_pixel.append(row["seconds"] / sample[0].shape[-2:].numel())  # type: ignore[union-attr]
-        rows[f"{name}, {size[0] * size[1] / 1e6:.1f} MP"] = row | {"time per pixel": per_pixel[1] / per_pixel[0]}
+            per_pixel.append(row["seconds"] / sample[0].shape[-2:].numel())
+        rows[f"{name}, {size[0] * size[1] / 1e6:.1f} MP"] = row | {"per pixel, over usual": per_pixel[1] / per_pixel[0]}
     return rows
 
 

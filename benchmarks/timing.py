@@ -6,7 +6,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -42,26 +43,26 @@ def _measure(prepare: Callable[..., Callable[[], object]], arguments: tuple[Any,
 def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a function in a process of its own, so that its peak memory is its own."""
     multiprocessing.set_forkserver_preload(["benchmarks.speed", "benchmarks.parts"])
-    with multiprocessing.get_context("forkserver").Pool(1) as pool:
-        return pool.apply(function, arguments)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def measure(prepare: Callable[..., Callable[[], object]], *arguments: Any) -> dict[str, float]:
-    """Return the warm seconds of what `prepare` returns, and the whole process's peak memory."""
+    """Return the warm seconds of what `prepare` returns, and the process's peak memory, with the suite's imports."""
     return in_fresh_process(_measure, prepare, arguments)
 
 
 def _command(line: list[str]) -> dict[str, float]:
-    seconds = seconds_of(lambda: subprocess.run(line, check=True, capture_output=True))
+    seconds = seconds_of(lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL))
     return {"seconds": seconds, "peak GB": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6}
 
 
 def command(*arguments: object, program: Sequence[str] = PROGRAM) -> dict[str, float]:
-    """Return a command's seconds from a cold start, and its peak memory, which is at least that of importing torch."""
+    """Return a command's seconds from a cold start, and its first process's peak memory, at least this one's."""
     return in_fresh_process(_command, [*program, *map(str, arguments)])
 
 
-def race(runners: dict[str, Callable[..., object]], inputs: Sequence[object]) -> Rows:
+def race(runners: Mapping[str, Callable[..., object]], inputs: Sequence[object]) -> Rows:
     """Return each runner's median warm time, and its ratio to the first one's. They take turns on each input."""
     seconds: dict[str, list[float]] = {name: [] for name in runners}
     for given in [inputs[0], *inputs]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from lightning.pytorch.profilers import SimpleProfiler
@@ -65,7 +66,7 @@ def _step(name: str, size: str) -> Callable[[], object]:
 
 
 def steps(setup: Setup) -> Rows:
-    """A training step of each network at its CPU size, on its config's batch; the usual size is its config's crop."""
+    """A training step of each network at its CPU size, on its config's batch. "Small" crops have 256 pixels a side."""
     names = [name for name in setup.methods if name in shipped_configs()]
     return {
         name: {f"{size} {key}": value for size in setup.sizes for key, value in measure(_step, name, size).items()}
@@ -75,6 +76,7 @@ def steps(setup: Setup) -> Rows:
 
 def _batches(setup: Setup) -> Rows:
     torch.set_num_threads(1)
+    cv2.setNumThreads(1)
     for index, scene in enumerate(setup.scenes[-2:] * 2):
         modulo, bracket = (usual_sample(task, scene) for task in ("unwrap", "merge"))
         bracket, folder = resized(bracket, (512, 512)), setup.folder / "kalantari" / "abcd"[index]
@@ -123,7 +125,7 @@ def batches(setup: Setup) -> Rows:
 def _callbacks(name: str, out: str) -> Rows:
     built, profiler = build(name, "--out", out, "--trainer.max_steps=100"), SimpleProfiler()
     trainer, spent = built.trainer, Counter[str]()
-    trainer.profiler, profiler.summary = profiler, str  # type: ignore[method-assign, assignment]
+    trainer.profiler, profiler.summary = profiler, str  # type: ignore[method-assign]
     for logger in trainer.loggers:
         logger.save = partial(_profiled, profiler, logger.save)
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
@@ -133,8 +135,8 @@ def _callbacks(name: str, out: str) -> Rows:
     for action, times in profiler.recorded_durations.items():
         if action.startswith("[Callback]"):
             each_step = len(times) >= trainer.max_steps
-            spent[action[10:].partition(".")[0]] += sum(times) * (1 if each_step else share)  # type: ignore[assignment]
-    spent["metrics.csv"] = sum(profiler.recorded_durations["logger"])  # type: ignore[assignment]
+            spent[action[10:].partition(".")[0]] += sum(times) * (1 if each_step else share)
+    spent["metrics.csv"] = sum(profiler.recorded_durations["logger"])
     total = sum(profiler.recorded_durations["run_training_batch"])
     return {name: {part: 100 * seconds / total for part, seconds in (spent | {"all": spent.total()}).items()}}
 

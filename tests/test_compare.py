@@ -192,6 +192,7 @@ def test_seeds_come_from_patterns_and_sweeps_and_trained_scenes_are_left_out(com
     settings = [{"config": name, "model.alpha": 1, "seed_everything": seed} for name in "ab" for seed in (0, 1)]
     trials = [{"number": n, "parameters": each, "state": "finished"} for n, each in enumerate(settings)]
     Path("sweep/sweep.json").write_text(json.dumps({"trials": trials}))
+    Path("sweep/trial-000.log").touch()
     labels = [entrant.label for entrant in resolve(["sweep", "x=sweep/trial-00[01]*", "none", "none"], "unwrap")]
     assert labels == ["a", "a", "b", "b", "x", "x", "none"]
     shutil.copytree("sweep", "other")
@@ -201,6 +202,7 @@ def test_seeds_come_from_patterns_and_sweeps_and_trained_scenes_are_left_out(com
     compare("--methods", "x=sweep/trial-00[01]*", "clipped", f"--data.root={hdr_root / 'train'}", config="modulo")
     assert [(row["seeds"], row["scenes"]) for row in summary().values()] == [("2", "1"), ("1", "1")]
     assert summary()["x"]["psnr_mu_seed_sd"] == "0"
+    assert "no test folder" in Path("out/tables.md").read_text()
     assert "trained on them: 4." in Path("out/tables.md").read_text()
     assert "Each result of x is multiplied" in Path("out/tables.md").read_text()
 
@@ -211,7 +213,7 @@ def test_seeds_come_from_patterns_and_sweeps_and_trained_scenes_are_left_out(com
         (["--methods", "midle"], "did you mean 'middle'"),
         (["--methods", "wu"], "fit --config wu"),
         (["--methods", "jumpnet"], "is a method for 'unwrap'"),
-        (["--methods", "runs/*"], "matches nothing"),
+        (["--methods", "runs/*"], "matches no folder"),
         (["--baseline=flov"], "did you mean 'flow'"),
         (["--rescale", "flow"], "not the label of a folder"),
         (["--data.frames=1"], "two frames or more"),

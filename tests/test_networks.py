@@ -117,6 +117,16 @@ def test_weights_rebuild_their_network():
     assert torch.equal(load_network(Path("a.safetensors")).estimate(sample).hdr, network.estimate(sample).hdr)
 
 
+def test_a_method_follows_its_file():
+    results, sample = [], random_bracket()
+    for _ in range(2):
+        network = AttenDense(2).eval()
+        write_weights(Path("a.safetensors"), Weights(network.spec(), network.state_dict()))
+        results.append(load_method("merge", "a.safetensors", "cpu", "float32")(sample).hdr)
+        assert torch.equal(results[-1], network.estimate(sample).hdr)
+    assert not torch.equal(*results)
+
+
 def test_half_weights_keep_large_variances():
     state = {"variance": torch.tensor([1e6]), "kernel": torch.ones(2, 2)}
     write_weights(Path("a.safetensors"), Weights(AttenDense(4).spec(), state), half=True)
@@ -160,7 +170,11 @@ def test_a_newer_format_is_refused():
 
 @pytest.mark.skipif(not shutil.which("c++"), reason="torch.compile needs a compiler")
 def test_compiling_changes_neither_gradients_nor_keys():
-    network, sample, gradients = JumpNet((16, 16), passes=1), modulo_sample(torch.randint(600, (2, 3, 32, 32))), []
+    network, sample, gradients = (
+        JumpNet((16, 16), passes=2, beats=True),
+        modulo_sample(torch.randint(600, (2, 3, 32, 32))),
+        [],
+    )
     for module in (JumpNetModule(network), JumpNetModule(network, compile=True)):
         network.zero_grad()
         with torch.autocast(

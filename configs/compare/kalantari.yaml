@@ -7,7 +7,7 @@ quoted:
     source: its paper, on the 15 test scenes of Kalantari's data set
     scores: {psnr_mu: 42.02}
   - method: Hu
-    source: &tables the tables in the SAFNet, ADNet and AFUNet repositories, on the 15 test scenes of Kalantari's data set; the papers differ in how much border they leave out
+    source: &tables second-hand, from the tables in the SAFNet, ADNet and AFUNet repositories, on the 15 test scenes of Kalantari's data set; the papers differ in how much border they leave out
     scores: {psnr_mu: 35.79, psnr_l: 30.76}
   - {method: Sen, source: *tables, scores: {psnr_mu: 40.80, psnr_l: 38.11}}
   - {method: Wu, source: *tables, scores: {psnr_mu: 41.65, psnr_l: 40.88}}

@@ -1,4 +1,4 @@
-# Each merging network with three seeds, on the same data and steps.
+# AttenDense and FlowMerge with three seeds, on the same data and steps.
 method: grid
 metric: {name: val/best_psnr_mu, goal: maximize}
 command: ["${env}", lightning-hdr, fit, --config, logger/wandb, "${args}"]

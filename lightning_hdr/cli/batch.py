@@ -34,6 +34,11 @@ def command_parser(command: str) -> Parser:
     return Parser(f"lightning-hdr {command}", description=COMMANDS[command])
 
 
+def add_plugin_option(parser: argparse.ArgumentParser) -> None:
+    """Add `--plugin`."""
+    parser.add_argument("--plugin", action="append", default=[], metavar="MODULE", help="your module or .py file")
+
+
 def add_output_options(parser: argparse.ArgumentParser) -> None:
     """Add `--out` and `--overwrite`."""
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="folder of the results")

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 from lightning.pytorch.loggers import WandbLogger
 
-from lightning_hdr.cli.batch import Parser
+from lightning_hdr.cli.batch import Parser, add_plugin_option
 from lightning_hdr.cli.config_parser import ConfigParser, own_messages
 from lightning_hdr.cli.main import COMMANDS, report
 from lightning_hdr.cli.runs import wandb_messages
@@ -19,7 +19,7 @@ from lightning_hdr.datamodules.base import SceneDataModule
 from lightning_hdr.errors import InputError, require
 from lightning_hdr.evaluation.tables import print_table
 from lightning_hdr.files.atomic import write_text
-from lightning_hdr.inference.loading import load_plugin
+from lightning_hdr.inference.loading import load_plugins
 
 _RECORD = "comparison.yaml"
 _MARK = "# Written by lightning-hdr compare, which replaces it. Repeat it with --config.\n"
@@ -33,7 +33,7 @@ def _own_options() -> Parser:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="a rerun here reuses results; default: runs/compare-DATE"
     )
-    parser.add_argument("--plugin", action="append", default=[], metavar="MODULE", help="your module or .py file")
+    add_plugin_option(parser)
     lists: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     parser.add_argument("--methods", **lists, metavar="[LABEL=]SOURCE", help="methods in place of the config's")
     parser.add_argument("--add", **lists, metavar="[LABEL=]SOURCE", help="methods beside the config's")
@@ -75,8 +75,7 @@ def run(command: str, arguments: list[str]) -> int:
     options, rest = own.parse_known_args(arguments)
     if {"-h", "--help"} & set(rest):
         print(own.format_help())
-    for plugin in options.plugin:
-        load_plugin(plugin)
+    load_plugins(options.plugin)
     config = parser.parse_args([*(f"--config={find_config(name)}" for name in options.config), *rest])
     require(config.data, "compare needs data: add --config compare/modulo or --config compare/brackets")
     config.methods = (options.methods or config.methods) + options.add

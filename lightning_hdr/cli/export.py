@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lightning_hdr.cli.batch import command_parser
+from lightning_hdr.cli.batch import add_plugin_option, command_parser
 from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.inference.catalogue import weights_path
 
@@ -14,7 +14,7 @@ def run(command: str, arguments: list[str]) -> None:
         "checkpoint", help="a weights file, a shipped method, or a run's folder for its best checkpoint"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="ends in .safetensors or .onnx")
-    parser.add_argument("--plugin", action="append", default=[], metavar="MODULE", help="defines the network, for ONNX")
+    add_plugin_option(parser)
     parser.add_argument("--half", action="store_true", help="store the kernels in float16, at half the size")
     parser.add_argument("--overwrite", action="store_true", help="replace the file if it is already there")
     options = parser.parse_args(arguments)
@@ -25,14 +25,13 @@ def run(command: str, arguments: list[str]) -> None:
     require(options.overwrite or not out.exists(), f"{out} exists: add --overwrite to replace it")
 
     from lightning_hdr.files.weights import write_weights
-    from lightning_hdr.inference.loading import load_network, load_plugin, stored_weights
+    from lightning_hdr.inference.loading import load_network, load_plugins, stored_weights
 
     if out.suffix == ".safetensors":
         write_weights(out, stored_weights(options.checkpoint), options.half)
         print(out)
         return
-    for plugin in options.plugin:
-        load_plugin(plugin)
+    load_plugins(options.plugin)
     network = load_network(options.checkpoint)
     try:
         from lightning_hdr.inference.onnx_export import write_onnx

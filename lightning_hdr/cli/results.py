@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lightning_hdr.cli.batch import add_output_options
+from lightning_hdr.cli.batch import add_output_options, add_plugin_option
 from lightning_hdr.inference.catalogue import DEFAULTS
 
 if TYPE_CHECKING:
@@ -23,20 +23,17 @@ def add_method_options(parser: argparse.ArgumentParser, task: str) -> None:
     add_output_options(parser)
     parser.add_argument("--format", choices=["exr", "hdr", "tif", "npy"], default="exr", help="default: exr")
     parser.add_argument("--method", metavar="NAME|CHECKPOINT", help=f"default: {DEFAULTS[task]}")
-    parser.add_argument(
-        "--plugin", action="append", default=[], metavar="MODULE", help="defines a checkpoint's network"
-    )
+    add_plugin_option(parser)
     parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
     parser.add_argument("--precision", choices=["auto", "float32"], default="auto", help="default: half where native")
 
 
 def chosen_method(options: argparse.Namespace, task: str) -> "Method":
     """Load the method that the options name."""
-    from lightning_hdr.inference.loading import load_plugin
+    from lightning_hdr.inference.loading import load_plugins
     from lightning_hdr.inference.methods import load_method
 
-    for plugin in options.plugin:
-        load_plugin(plugin)
+    load_plugins(options.plugin)
     return load_method(task, options.method, options.device, options.precision)
 
 

@@ -15,6 +15,7 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities import rank_zero_only
 
+from lightning_hdr.cli.batch import add_plugin_option
 from lightning_hdr.cli.config_parser import ConfigParser, own_messages
 from lightning_hdr.cli.main import COMMANDS
 from lightning_hdr.cli.runs import AtomicCheckpointIO, RunRecord, metrics_logger, run_id, wandb_messages
@@ -23,7 +24,7 @@ from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.files.digests import file_digest
 from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.inference.catalogue import weights_path
-from lightning_hdr.inference.loading import fill, load_plugin, rebuild, stored_weights
+from lightning_hdr.inference.loading import fill, load_plugins, rebuild, stored_weights
 from lightning_hdr.modules.base import HDRModule
 
 _CALLBACKS = ("checkpoints", "pictures", "progress", "throughput")
@@ -43,7 +44,7 @@ def _run_options(command: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"lightning-hdr {command}", add_help=False, allow_abbrev=False)
     parser.add_argument("-c", "--config", action="append", default=[], help="a YAML file or a shipped name; repeatable")
     parser.add_argument("--out", type=Path, help="the run's folder, which must be new (default: runs/ID)")
-    parser.add_argument("--plugin", action="append", default=[], metavar="MODULE", help="your module or .py file")
+    add_plugin_option(parser)
     parser.add_argument("--ckpt_path", type=Path, metavar="FILE", help="the checkpoint to score or to go on from")
     parser.add_argument("--weights", metavar="NAME|FILE", help="start from these weights alone: to fine-tune or score")
     parser.set_defaults(resume=None)
@@ -143,8 +144,7 @@ def build(command: str, arguments: list[str]) -> TrainingCLI:
     options, rest = own.parse_known_args(arguments)
     if {"-h", "--help"} & set(rest):
         print(own.format_help())
-    for plugin in options.plugin:
-        load_plugin(plugin)
+    load_plugins(options.plugin)
     configs = [find_config(name) for name in options.config]
     if options.resume:
         configs.insert(0, options.resume / "config.yaml")

@@ -18,6 +18,11 @@ from lightning_hdr.comparison.tables import Table, build_tables
 from lightning_hdr.comparison.worker import read_case
 from lightning_hdr.errors import require, unknown
 
+_NO_TEST_SPLIT = (
+    "The data have no test folder, so all scenes that no weights were trained on are scored. "
+    "Those include any validation scenes that picked a checkpoint."
+)
+
 
 class Comparison(NamedTuple):
     """The rows of the CSV files, the tables, and how many results an earlier run had left."""
@@ -52,6 +57,9 @@ def compare(data: Any, about_data: str, settings: Settings, plugins: list[str], 
     loader = data.test_dataloader() if settings.split == "test" else data.val_dataloader()
     if left_out := data.left_out:
         about_data += f" Scenes left out for all methods, because weights were trained on them: {left_out}."
+    if settings.split == "test" and not data.splits.test:
+        about_data += f" {_NO_TEST_SPLIT}"
+        print(_NO_TEST_SPLIT)
     runs: list[Run] = []
     with TemporaryDirectory() as folder:
         cases = store_cases(loader, Path(folder))

@@ -75,8 +75,11 @@ def _labelled(given: str) -> Iterator[tuple[str, str, str]]:
     label, source = given.split("=", 1) if "=" in given and not Path(given).exists() else ("", given)
     require(source, f"'{given}' names no method")
     source = os.path.expanduser(source)  # noqa: PTH111 (a Path would turn ./wu into the name wu)
-    matches = sorted(glob.glob(source)) if "*" in source and not Path(source).exists() else [source]  # noqa: PTH207
-    require(matches, f"{source}: matches nothing")
+    matches = [source]
+    if "*" in source and not Path(source).exists():
+        found = sorted(glob.glob(source))  # noqa: PTH207
+        matches = [each for each in found if Path(each).is_dir() or each.lower().endswith((".ckpt", ".safetensors"))]
+    require(matches, f"{source}: matches no folder or weights file")
     for match in matches:
         if match not in METHODS and Path(match, "sweep.json").is_file():
             yield from ((*pair, match) for pair in _trials(Path(match), label))

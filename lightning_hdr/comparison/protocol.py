@@ -42,8 +42,9 @@ def describe(
     )
     vdp = display and f"Version {version('cvvdp')}; 1 is {settings.peak_luminance:g} cd/m^2. Display: {display}."
     memory = "above an idle worker's, sampled every 5 ms" + "; GPU memory is torch's" * (device.type == "cuda")
+    scenes = "Scenes" if settings.split == "test" else "Validation scenes"
     topics = {
-        "Data": f"Scenes of the {settings.split} split: {len(cases)}, of {span} pixels. {data}",
+        "Data": f"{scenes}: {len(cases)}, of {span} pixels. {data}",
         "Scores": _scores(task, settings),
         "Intervals": f"Percentiles of {RESAMPLES:,} bootstrap resamples of the scenes, after averaging over seeds.",
         "Scale": scaled and f"Each result of {scaled} is multiplied by one factor, {_SCALE}",

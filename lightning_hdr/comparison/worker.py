@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 import torch
+import torch._dynamo  # Counting operations imports it; up front, it is no method's memory.
 from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 
 from lightning_hdr.contracts import Method, Sample
 from lightning_hdr.errors import InputError, require
 from lightning_hdr.files.digests import file_digest
 from lightning_hdr.inference.catalogue import weights_path
-from lightning_hdr.inference.loading import load_network, load_plugin
+from lightning_hdr.inference.loading import load_network, load_plugins
 from lightning_hdr.inference.methods import Precision, load_method, pick_device
 
 _WARM_UP_SIDE = 64
@@ -47,8 +48,7 @@ def read_case(path: Path) -> Sample:
 
 def _load(task: Task) -> None:
     torch.set_num_threads(task.threads)
-    for plugin in task.plugins:
-        load_plugin(plugin)
+    load_plugins(task.plugins)
     _loaded[:] = [load_method(task.task, task.source, task.device, task.precision)]
     changed = task.digest and file_digest(weights_path(task.source)) != task.digest
     require(not changed, f"{task.source}: changed during the comparison; run it again")

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,13 @@ from lightning_hdr.networks.base import Network
 _plugins: set[str] = set()
 
 
-def load_plugin(plugin: str) -> None:
-    """Import a user's module, by name or as a `.py` path, and let checkpoints name its networks."""
+def load_plugins(names: Iterable[str]) -> None:
+    """Import users' modules, by name or as `.py` paths, and let checkpoints name their networks."""
+    for name in names:
+        _load_plugin(name)
+
+
+def _load_plugin(plugin: str) -> None:
     path = Path(plugin)
     folder, name = (path.parent, path.stem) if path.suffix == ".py" else (Path(), plugin)
     if str(folder.resolve()) not in sys.path:

@@ -1,7 +1,7 @@
 """A method by name or file, ready to run on a device."""
 
 import importlib
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -10,7 +10,7 @@ import torch
 from lightning_hdr.contracts import Estimate, Method
 from lightning_hdr.errors import InputError, require, unknown
 from lightning_hdr.imaging.precision import fast_dtype
-from lightning_hdr.inference.catalogue import DEFAULTS, METHODS
+from lightning_hdr.inference.catalogue import DEFAULTS, METHODS, weights_path
 from lightning_hdr.inference.loading import load_network
 from lightning_hdr.networks.base import Network
 
@@ -41,9 +41,17 @@ def precision_of(precision: Precision, device: torch.device) -> torch.dtype:
     return fast_dtype(device) if precision == "auto" else torch.float32
 
 
-@cache
-def _shipped(name: str, device: torch.device) -> Network:
+@lru_cache(4)
+def _loaded(name: str | Path, device: torch.device, version: object) -> Network:
     return load_network(name).to(device)
+
+
+def _network(name: str | Path, device: torch.device) -> Network:
+    """Return a network that is read again only when its file has changed."""
+    path = weights_path(name)
+    require(path.is_file(), f"{path}: no such file")
+    status = path.stat()
+    return _loaded(name, device, (path.resolve(), status.st_ino, status.st_ctime_ns, status.st_mtime_ns))
 
 
 def load_method(
@@ -64,7 +72,7 @@ def load_method(
         module, _, function = entry.solver.partition(".")
         method, own_task = getattr(importlib.import_module(f"lightning_hdr.solvers.{module}"), function), entry.task
     else:
-        network = _shipped(name, place) if entry else load_network(name).to(place)
+        network = _network(name, place)
         method, own_task = network.estimate, network.task
     require(own_task == task, f"{name}: is a method for '{own_task}', not for '{task}'")
 

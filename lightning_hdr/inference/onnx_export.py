@@ -6,6 +6,7 @@ from pathlib import Path
 
 import onnxruntime
 import torch
+from onnxruntime.capi import onnxruntime_pybind11_state as state
 from torch import Tensor, nn
 
 from lightning_hdr.errors import InputError, require
@@ -72,7 +73,16 @@ def write_onnx(path: Path, network: Network) -> float:
     with atomic(path) as partial, torch.no_grad(), torch.random.fork_rng([]):
         torch.manual_seed(0)
         _trace(network).save(partial, external_data=False)
-        session = onnxruntime.InferenceSession(partial, providers=["CPUExecutionProvider"])
-        worst = max(difference(session, network, size) for size in _CHECKED)
+        try:
+            session = onnxruntime.InferenceSession(partial, providers=["CPUExecutionProvider"])
+            worst = torch.tensor([difference(session, network, size) for size in _CHECKED]).max().item()
+        except (
+            state.Fail,
+            state.InvalidArgument,
+            state.InvalidGraph,
+            state.NotImplemented,
+            state.RuntimeException,
+        ) as error:
+            raise InputError(f"onnxruntime cannot run its graph: {error}") from error
         require(worst <= _TOLERANCE, f"in onnxruntime its output differs by {worst:.2g} of its size")
     return worst

@@ -16,8 +16,8 @@ from lightning_hdr.imaging.modulo import differences, wrapped_differences
 from lightning_hdr.networks.base import Network, pad_to_multiple, stack_features
 from lightning_hdr.networks.tiles import Window, tiled
 from lightning_hdr.networks.unet import UNet, convolution
-from lightning_hdr.solvers.compiled import in_threads
 from lightning_hdr.solvers.regions import CLASSES, STEPS_PER_NAT, solve_counts
+from lightning_hdr.solvers.threads import in_threads
 
 _TILE, _HALO, _HEAD_TILE = 576, 32, 256
 _SURE_LEAD = 4.0  # Nats at which the confidence map reaches 1 - 1 / e.

@@ -6,10 +6,10 @@ from scipy.optimize import isotonic_regression
 
 from lightning_hdr.contracts import BracketSample, Estimate
 from lightning_hdr.imaging.modulo import differences
-from lightning_hdr.solvers.compiled import in_threads
 from lightning_hdr.solvers.patch_pyramid import doubt_scales, per_scene, scales
 from lightning_hdr.solvers.patchmatch import identity_field, match, resize_field, vote
 from lightning_hdr.solvers.poisson import integrate
+from lightning_hdr.solvers.threads import in_threads
 from lightning_hdr.solvers.weighted_merge import triangle_merge
 
 _SIDE, _SCALES, _REACH = 10, 6, 16

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 
 from lightning_hdr.contracts import Estimate, ModuloSample
-from lightning_hdr.solvers.compiled import compiled, in_threads
+from lightning_hdr.solvers.compiled import compiled
 from lightning_hdr.solvers.graph_cut import minimum_cut
+from lightning_hdr.solvers.threads import in_threads
 
 # Chosen on validation images.
 _POWER = 0.5

@@ -9,9 +9,9 @@ from torch import Tensor
 from lightning_hdr.contracts import BracketSample, Estimate
 from lightning_hdr.imaging.brackets import clipping, expose, linearise, triangle_weights
 from lightning_hdr.imaging.tone import GAMMA
-from lightning_hdr.solvers.compiled import in_threads
 from lightning_hdr.solvers.patch_pyramid import doubt_scales, per_scene, scales
 from lightning_hdr.solvers.patchmatch import identity_field, match, resize_field, vote
+from lightning_hdr.solvers.threads import in_threads
 
 _SIDE, _SCALES = 7, 10
 _COMPLETENESS = 0.3  # On the coarser half of the scales.
