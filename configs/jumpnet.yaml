@@ -21,6 +21,6 @@ data:
     read_noise: 4.0
     case_size: 512
 trainer:
-  max_steps: 12000
+  max_steps: 13500
   val_check_interval: 1500
   gradient_clip_val: 1.0

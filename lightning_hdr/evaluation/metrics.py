@@ -158,7 +158,7 @@ class ColorVideoVDP(PerImage):
             raise InputError(f'{error}: ColorVideoVDP needs the "vdp" extra: pip install ".[vdp]"') from error
         try:
             self.model = pycvvdp.cvvdp(display, quiet=True, device=torch.device("cpu"))
-        except RuntimeError as error:
+        except pycvvdp.vq_exception as error:
             raise InputError(f"ColorVideoVDP has no display '{display}'; try standard_hdr_linear") from error
         screen = self.model.display_photometry
         require(screen.EOTF == "linear", f"the display '{display}' takes coded values; try standard_hdr_linear")

@@ -28,7 +28,7 @@ _SURE = 24  # Lead at which a jump may join the first regions.
 _BLOCK = 12  # Those stay inside squares of this side, so that one unseen edge cannot join two whole surfaces.
 _JUMP_CAP, _COUNT_CAP = 28.0, 48.0  # The most that one sample can say against a value.
 _TAIL = 0.5  # Cost of each further period within an outer class of jumps.
-_COUNT_WEIGHT, _COUNT_DAMPING = 0.06, 0.2  # Neighbours' counts err together: n samples weigh n ** (1 - damping).
+_COUNT_WEIGHT, _COUNT_DAMPING = 0.06, 0.4  # Neighbours' counts err together: n samples weigh n ** (1 - damping).
 _CLIPPED_WEIGHT = 25.0  # A clipped area's border says little, so its own samples count this much more.
 _FIRST_LEAD, _PATIENCE, _EASING = 12.0, 0.7, 0.7  # A region joins at lead * size ** patience, eased each round.
 
