@@ -18,7 +18,7 @@ def _crop(image: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
     top, left = (rng.integers(size - span + 1) for size in image.shape[:2])
     crop = image[top : top + span, left : left + span]
     crop = crop if span == side else _read(crop, *(np.indices((side, side)) * span / side))
-    return np.rot90(crop[:, :: rng.choice([1, -1])], rng.integers(4))
+    return np.rot90(crop[:, :: rng.choice([1, -1])], int(rng.integers(4)))
 
 
 def _field(side: int, spread: float, rng: np.random.Generator) -> np.ndarray:
