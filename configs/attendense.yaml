@@ -1,4 +1,4 @@
-# AttenDense, sized to learn on a CPU.
+# AttenDense, sized for 20 minutes on one CPU core.
 model:
   class_path: lightning_hdr.modules.attendense.AttenDenseModule
   init_args:
@@ -11,6 +11,6 @@ data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
   init_args: {batch_size: 4, crop: 96}
 trainer:
-  max_steps: 3000
-  val_check_interval: 1000
+  max_steps: 8700
+  val_check_interval: 1740
   gradient_clip_val: 1.0

@@ -1,4 +1,4 @@
-# DrTMO, sized to learn on a CPU.
+# DrTMO, sized for 20 minutes on one CPU core.
 model:
   class_path: lightning_hdr.modules.single_image.DrTMOModule
   init_args:
@@ -10,6 +10,6 @@ data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
   init_args: {batch_size: 2, crop: 64}
 trainer:
-  max_steps: 3000
-  val_check_interval: 1000
+  max_steps: 30500
+  val_check_interval: 6100
   gradient_clip_val: 1.0

@@ -1,4 +1,4 @@
-# ExpandNet, sized to learn on a CPU.
+# ExpandNet, sized for 20 minutes on one CPU core.
 model:
   class_path: lightning_hdr.modules.single_image.ExpandNetModule
   init_args:
@@ -10,6 +10,6 @@ data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
   init_args: {batch_size: 4, crop: 96}
 trainer:
-  max_steps: 3000
-  val_check_interval: 1000
+  max_steps: 30500
+  val_check_interval: 6100
   gradient_clip_val: 1.0

@@ -1,4 +1,4 @@
-# SAFNet-S, sized to learn on a CPU.
+# SAFNet-S, sized for 20 minutes on one CPU core.
 model:
   class_path: lightning_hdr.modules.mergers.SAFNetSModule
   init_args:
@@ -10,6 +10,6 @@ data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
   init_args: {batch_size: 4, crop: 128}
 trainer:
-  max_steps: 3000
-  val_check_interval: 1000
+  max_steps: 8800
+  val_check_interval: 1760
   gradient_clip_val: 1.0

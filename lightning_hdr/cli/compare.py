@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import wandb
 import yaml
 from lightning.pytorch.loggers import WandbLogger
 
@@ -105,5 +106,5 @@ def run(command: str, arguments: list[str]) -> int:
             for name, rows in comparison.sheets.items():
                 columns = ["method", *rows[0][1]]
                 logger.log_table(f"compare/{name}", columns, [[label, *row.values()] for label, row in rows])
-            logger.experiment.finish()
+            wandb.teardown()
     return int(any(row["error"] for _, row in comparison.sheets["scenes"]))

@@ -196,6 +196,15 @@ def _clearest(votes: np.ndarray, link: int) -> tuple[int, float]:
 
 
 @compiled
+def _peak(votes: np.ndarray, others: np.ndarray, shift: int) -> float:
+    """Return the best sum of two links' votes in the first one's window; of equal ones, a central one wins."""
+    best = -np.inf
+    for index in range(_SPAN):
+        best = max(best, votes[index] + others[min(max(index + shift, 0), _SPAN - 1)] - 1e-3 * abs(index - _REACH))
+    return best
+
+
+@compiled
 def _combine(ends: np.ndarray, votes: np.ndarray, links: int, parent: np.ndarray, offset: np.ndarray) -> int:
     """Move links to their regions' roots and sum those between the same two, in place; return how many remain."""
     mask = (1 << int(np.log2(2 * links + 1) + 1)) - 1
@@ -223,8 +232,8 @@ def _combine(ends: np.ndarray, votes: np.ndarray, links: int, parent: np.ndarray
             continue
         total = table[slot]
         shift = ends[total, 2] - centre
-        if abs(shift) > 2 and row.max() - row.min() > votes[total].max() - votes[total].min():
-            for index in range(_SPAN):  # Keep the window of the stronger evidence.
+        if abs(shift) > 2 and _peak(row, votes[total], -shift) > _peak(votes[total], row, shift):
+            for index in range(_SPAN):  # Keep the window that holds the peak of the sum.
                 row[index], votes[total, index] = votes[total, index], row[index]
             ends[total, 2], shift = centre, -shift
         for index in range(_SPAN):
