@@ -71,6 +71,7 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         val_share: Share of the training scenes held out for validation.
         workers: Loader processes per device. The default is 0 on a CPU and up to 4 on a GPU.
         cache_gb: Decoded scenes kept in memory, per device. The others are decoded at each use.
+        subset: Share of the training scenes to train on, whatever the seed. Validation and test stay as they are.
     """
 
     task: ClassVar[str]
@@ -83,10 +84,12 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         val_share: float = 0.1,
         workers: int | None = None,
         cache_gb: float = 4.0,
+        subset: float = 1.0,
     ) -> None:
         super().__init__()
         require(batch_size > 0 and crop > 0, "batch_size and crop must be positive")
         require(0 < val_share < 1, f"val_share must lie between 0 and 1, not {val_share}")
+        require(0 < subset <= 1, f"subset must be above 0 and at most 1, not {subset}")
         require(root != "", "root is empty: give a folder, or null for the built-in scenes")
         self.root = None if root is None else Path(root).expanduser()
         self.batch_size = batch_size
@@ -94,6 +97,7 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         self.val_share = val_share
         self.workers = workers
         self.cache_gb = cache_gb
+        self.subset = subset
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
         self._cache: dict[str, Scene] = {}
         self.left_out = 0
@@ -121,7 +125,7 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
 
     def setup(self, stage: str) -> None:
         """Decode the scenes before any worker starts, so that all workers share one copy."""
-        self.splits = self.find()
+        self.splits = self.find().thinned(self.subset)
         self._cache = {}
         if stage != "fit":
             return

@@ -42,29 +42,31 @@ def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
 def window(image: np.ndarray, side: int, centre: np.ndarray) -> np.ndarray:
     """Return the square nearest to a (row, column) centre that lies inside the image."""
     side = min(side, *image.shape[:2])
-    top, left = (
-        min(max(int(middle) - side // 2, 0), size - side) for middle, size in zip(centre, image.shape, strict=False)
-    )
+    row, column = centre.tolist()
+    top = min(max(int(row) - side // 2, 0), image.shape[0] - side)
+    left = min(max(int(column) - side // 2, 0), image.shape[1] - side)
     return image[top : top + side, left : left + side]
 
 
 def random_centre(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return a (row, column) anywhere in the image."""
-    return rng.random(2) * image.shape[:2]
+    return np.array([rng.random() * side for side in image.shape[:2]])
 
 
 def colour_cast(rng: np.random.Generator, strength: float) -> np.ndarray:
     """Return three channel gains; for half of the draws they are 1."""
-    return np.exp(rng.normal(0, strength, 3) * (rng.random() < 0.5)).astype(np.float32)
+    logs = rng.normal(0, strength, 3)
+    return np.exp(logs).astype(np.float32) if rng.random() < 0.5 and strength else np.ones(3, np.float32)
 
 
 def augmented_crop(image: np.ndarray, side: int, centre: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return a (3, side, side) view near the centre: zoomed half of the time, flipped and turned."""
     zoom = 2 ** rng.uniform(-1, 1) if rng.random() < 0.5 else 1
-    crop = resize(window(image, round(side * zoom), centre), side, side).transpose(2, 0, 1)
-    flips = rng.random(3) < (0.5, 0.5, 0.25)
-    crop = crop[:, :: -1 if flips[0] else 1, :: -1 if flips[1] else 1]
-    return crop.swapaxes(1, 2) if flips[2] else crop
+    crop = resize(window(image, round(side * zoom), centre), side, side)
+    rows, columns, turn = rng.random(), rng.random(), rng.random()
+    if turn < 0.25:  # Reading across the rows later would take five times as long.
+        crop, rows, columns = cv2.transpose(crop), columns, rows
+    return crop[:: -1 if rows < 0.5 else 1, :: -1 if columns < 0.5 else 1].transpose(2, 0, 1)
 
 
 def probe(image: np.ndarray, rng: np.random.Generator, count: int = 512) -> tuple[np.ndarray, np.ndarray]:

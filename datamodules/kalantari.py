@@ -17,7 +17,7 @@ from lightning_hdr.inference.bracket_input import calibration_of, read_bracket, 
 from lightning_hdr.inference.calibration import white_level
 
 from .base import SceneDataModule
-from .splits import Splits, split_folder, stable_hash
+from .splits import Splits, split_folder
 
 _WHITE = 65535
 
@@ -51,26 +51,21 @@ class Kalantari(SceneDataModule[Scene]):
 
     Args:
         root: The data set's folder, with or without `Training` and `Test`, or one scene's folder.
-        subset: Share of the training scenes to use; AttenDense's limited-training experiment has 0.3.
         augment: Whether patches are flipped, turned, and have their colour channels permuted.
     """
 
     task = "merge"
     root: Path
 
-    def __init__(self, root: str | None = None, subset: float = 1.0, augment: bool = True, **kwargs: Any) -> None:
+    def __init__(self, root: str | None = None, augment: bool = True, **kwargs: Any) -> None:
         super().__init__(root, **kwargs)
         require(root, "Kalantari's data set is not built in: give its folder as --data.root")
-        require(0 < subset <= 1, f"subset must be above 0 and at most 1, not {subset}")
-        self.subset = subset
         self.augment = augment
         self._frames = 0
 
     def find(self) -> Splits:
-        """Return the scene folders by split. The subset leaves the validation scenes as they are."""
-        splits = split_folder(self.root, scene_folders, self.val_share, "scene folders with frames")
-        kept = sorted(splits.train, key=stable_hash)[: max(1, round(self.subset * len(splits.train)))]
-        return splits._replace(train=[name for name in splits.train if name in kept])
+        """Return the scene folders by split."""
+        return split_folder(self.root, scene_folders, self.val_share, "scene folders with frames")
 
     def load(self, name: str) -> Scene:
         """Read a scene at 16 bits."""

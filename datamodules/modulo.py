@@ -123,7 +123,8 @@ class ModuloSynthesis(HDRImages):
             if rng.random() < 0.85:
                 centre = places[(image[places[:, 0], places[:, 1]] * gains >= 0.999).any(1).argmax()]
                 centre = centre + rng.uniform(-0.4, 0.4, 2) * self.crop
-        return self._channels(augmented_crop(image, self.crop, centre, rng) * gains[:, None, None])
+        crop = augmented_crop(image, self.crop, centre, rng)
+        return self._channels(np.multiply(crop, gains[:, None, None], order="C"))
 
     def _rough_crop(self, rng: np.random.Generator) -> np.ndarray:
         crops = [self._crop(rng) for _ in range(self.candidates)]
@@ -135,7 +136,7 @@ class ModuloSynthesis(HDRImages):
 
     def _expose(self, crop: Callable[[np.random.Generator], np.ndarray], rngs: Rngs, attempt: int = 1) -> Tensor:
         """Return (B, C, H, W) charge in counts, drawing again for each crop that is discarded."""
-        irradiance = scale_to_unit(torch.from_numpy(np.stack([crop(rng) for rng in rngs])))
+        irradiance = scale_to_unit(torch.from_numpy(np.array([crop(rng) for rng in rngs])))
         chance = torch.tensor([rng.random() for rng in rngs])
         if self.exposure == "search":
             level, found = search_level(irradiance, chance, self.over_exposed)

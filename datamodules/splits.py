@@ -27,6 +27,11 @@ class Splits(NamedTuple):
     def __str__(self) -> str:
         return f"{len(self.train)} training, {len(self.val)} validation, {len(self.test)} test"
 
+    def thinned(self, share: float) -> "Splits":
+        """Keep a share of the training scenes, in their order; their names alone decide which."""
+        kept = set(sorted(self.train, key=stable_hash)[: max(1, round(share * len(self.train)))])
+        return self._replace(train=[name for name in self.train if name in kept])
+
 
 def stable_hash(name: str) -> int:
     """Return a number that depends on a scene's last name only, on every machine."""

@@ -13,10 +13,10 @@ from lightning_hdr.imaging.brackets import linearise, photograph
 from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.flow import box_mean, estimate_flow
 from lightning_hdr.imaging.modulo import laplacian
-from lightning_hdr.imaging.motion import moving_scene
+from lightning_hdr.imaging.motion import _mirrored, moving_scene
 from lightning_hdr.imaging.preview import preview
 from lightning_hdr.imaging.procedural import procedural_scene
-from lightning_hdr.imaging.warp import from_knots, warp
+from lightning_hdr.imaging.warp import from_knots, sample_at, warp
 from lightning_hdr.solvers.trivial import middle_frame
 from lightning_hdr.solvers.weighted_merge import flow_merge, triangle_merge
 
@@ -156,3 +156,12 @@ def test_the_preview_is_well_exposed_at_any_scale():
     assert (shown > 0.99).float().mean() < 0.02
     assert torch.allclose(preview(scene * 4096), shown, atol=0.01)
     assert preview(torch.zeros(1, 3, 1, 1)).tolist() == [[[[0.0]]] * 3]
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 7), (20, 13)])
+def test_quick_resampling_is_pytorchs(size):
+    image, places, knots = torch.rand(2, 3, *size), 60 * torch.randn(2, 2, 9, 9), torch.rand(2, 2, 3, 4)
+    expected = sample_at(image, places, "bicubic", "reflection")
+    assert torch.allclose(_mirrored(image, places), expected, atol=1e-3)
+    expected = torch.nn.functional.interpolate(knots, size, mode="bilinear", align_corners=True)
+    assert torch.allclose(from_knots(knots, size), expected, atol=1e-6)

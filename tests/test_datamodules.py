@@ -24,7 +24,7 @@ def batch(data, numbers, step=0):
 
 
 def ready(kind, root, stage="fit", **settings):
-    data = kind(root=str(root), crop=32, **settings)
+    data = kind(root=root and str(root), crop=32, **settings)
     data.setup(stage)
     return data
 
@@ -134,6 +134,14 @@ def test_a_changed_file_is_read_anew(hdr_root):
     write_image(Path("set/train/ash.exr"), np.full((40, 40, 3), 3, np.float32))
     data.setup("fit")
     assert (data.scene("train/ash.exr") == 3).all()
+
+
+def test_a_subset_thins_the_training_scenes_alone_whatever_the_seed(monkeypatch):
+    whole, part = (ready(BracketSynthesis, None, subset=share).splits for share in (1.0, 0.3))
+    assert (len(part.train), part.val, part.test) == (19, whole.val, whole.test)
+    assert set(part.train) < set(whole.train)
+    monkeypatch.setenv("PL_GLOBAL_SEED", "5")
+    assert ready(BracketSynthesis, None, subset=0.3).splits == part
 
 
 def test_kalantari_keeps_16_bits_and_its_splits(kalantari_root):

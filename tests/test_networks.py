@@ -211,3 +211,18 @@ def test_the_transposed_view_makes_jumpnets_scores_symmetric():
     )
     assert torch.equal(scores[:, :, 0], turned[:, :, 1].mT)
     assert torch.equal(scores[:, :, 2], turned[:, :, 2].mT)
+
+
+def test_attendenses_decoder_step_has_the_gradients_of_its_plain_layers():
+    step, features = AttenDense(4).decoder[0], torch.rand(2, 16, 5, 3, requires_grad=True)
+    weights, wanted = torch.rand(2, 16, 10, 6), [features, *step.parameters()]
+    ours, plain = (torch.autograd.grad(run(features), wanted, weights) for run in (step, torch.nn.Sequential(*step)))
+    torch.testing.assert_close(ours, plain, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("threshold", "counts"), [(0.5, 3), (0.7, 0)])
+def test_unmodnet_sets_a_mask_above_its_threshold(threshold, counts):
+    network = UnModNet(4, cell=4, threshold=threshold).eval()
+    torch.nn.init.zeros_(network.predictor.head.weight)
+    torch.nn.init.constant_(network.predictor.head.bias, 0.8)  # A probability of 0.69.
+    assert (network.estimate(modulo_sample(torch.full((1, 3, 8, 8), 9), bits=10)).hdr == 9 + 256 * counts).all()

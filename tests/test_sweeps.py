@@ -14,6 +14,7 @@ from helpers import PROGRAM, checkpoint, read_csv, run_process, serving, tiny, w
 
 from lightning_hdr.cli import train
 from lightning_hdr.cli.shipped import shipped_configs
+from lightning_hdr.cli.sweep import _slots
 from lightning_hdr.files.images import read_image
 from lightning_hdr.sweeps.runner import Runner
 from lightning_hdr.sweeps.space import read_sweep
@@ -96,9 +97,28 @@ def test_a_sweep_whose_trials_all_fail_exits_non_zero(cli):
     assert "all 1 trials failed" in cli("sweep", "smoke", "--count=1", "--data.root=gone", status=1).err
 
 
+@pytest.mark.parametrize(
+    ("gpus", "per_trial", "parallel", "groups", "threads"),
+    [
+        (0, 1, 1, [None], None),
+        (0, 1, 2, [None, None], "4"),
+        (5, 2, 1, ["0,1", "2,3"], None),
+        (2, 1, 2, ["0", "1", "0", "1"], "2"),
+    ],
+)
+def test_trials_share_out_the_gpus_and_threads(monkeypatch, gpus, per_trial, parallel, groups, threads):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: gpus)
+    monkeypatch.setattr("torch.get_num_threads", lambda: 8)
+    slots = _slots(per_trial, parallel)
+    assert [slot.get("CUDA_VISIBLE_DEVICES") for slot in slots] == groups
+    assert {slot.get("OMP_NUM_THREADS") for slot in slots} == {threads}
+
+
 def test_bayesian_search_homes_in_and_slots_are_not_shared(monkeypatch):
     parameters = {"x": {"distribution": "log_uniform_values", "min": "1e-4", "max": 1}, "n": {"min": 1, "max": 3}}
-    runner = Runner(read_sweep(write_sweep(method="bayes", parameters=parameters)), Path("out"), [], ["0", "1"])
+    slots = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in "01"]
+    runner = Runner(read_sweep(write_sweep(method="bayes", parameters=parameters)), Path("out"), [], slots)
     devices = []
 
     class Done:
@@ -116,7 +136,7 @@ def test_bayesian_search_homes_in_and_slots_are_not_shared(monkeypatch):
     monkeypatch.setattr(runner, "_start", start)
     monkeypatch.setattr(time, "sleep", lambda _: None)
     runner.run(40)
-    assert devices == ["0", "1"] * 20
+    assert devices == slots * 20
     assert {trial.parameters["n"] for trial in runner.trials} == {1, 2, 3}
     assert sum(0.003 < trial.parameters["x"] < 0.03 for trial in runner.trials[20:]) >= 10  # Chance gives 5.
 

@@ -13,10 +13,11 @@ _COMPARED = (("unwrap", "compare/modulo"), ("merge", "compare/brackets"))
 _HURRY = {
     "unmodnet": [
         "--model.network.width=8",
-        "--data.exposure=quantile",
+        "--model.network.threshold=0.5",
+        "--data.crop=64",
+        "--data.batch_size=6",
         "--data.over_exposed=[0.15,0.4]",
         "--model.level_bias=10",
-        "--model.own_masks_from=0.7",
     ]
 }
 

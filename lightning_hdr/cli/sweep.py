@@ -8,15 +8,18 @@ from lightning_hdr.cli.shipped import find_config
 from lightning_hdr.errors import InputError, require
 
 
-def _slots(gpus_per_trial: int) -> list[str | None]:
-    """Return the visible GPUs in groups, or one slot that leaves the devices alone if there are none."""
+def _slots(gpus_per_trial: int, parallel: int) -> list[dict[str, str]]:
+    """Return the environment of each trial that runs at one time: its group of GPUs, and its share of the threads."""
     import torch
 
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = (visible.split(",") if visible else [str(index) for index in range(1024)])[: torch.cuda.device_count()]
     require(not gpus or 0 < gpus_per_trial <= len(gpus), f"--gpus-per-trial must be from 1 to {len(gpus)}")
     starts = range(0, len(gpus) - gpus_per_trial + 1, max(1, gpus_per_trial))
-    return [",".join(gpus[start : start + gpus_per_trial]) for start in starts] if gpus else [None]
+    groups = [{"CUDA_VISIBLE_DEVICES": ",".join(gpus[start : start + gpus_per_trial])} for start in starts]
+    slots = (groups if gpus else [{}]) * parallel
+    threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // len(slots)))} if parallel > 1 else {}
+    return [slot | threads for slot in slots]
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -28,8 +31,12 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="the sweep's folder; default: runs/sweep-NAME")
     parser.add_argument("--count", type=int, help="number of trials; default: the file's run_cap, or the whole grid")
     parser.add_argument("--gpus-per-trial", type=int, default=1, help="default: 1")
+    parser.add_argument(
+        "--parallel", type=int, default=1, help="trials at once on each group of GPUs, or on the CPU; default: 1"
+    )
     options, extra = parser.parse_known_args(arguments)
     require(options.count is None or options.count > 0, "--count must be positive")
+    require(options.parallel > 0, "--parallel must be positive")
     path = find_config(options.file, "sweeps")
     try:
         from lightning_hdr.sweeps.runner import Runner
@@ -39,6 +46,6 @@ def run(command: str, arguments: list[str]) -> None:
         raise InputError(f'{error}: sweep needs the "sweep" extra: pip install ".[sweep]"') from error
 
     sweep, out = read_sweep(path), options.out or Path("runs", f"sweep-{path.stem}")
-    runner = Runner(sweep, out, extra, _slots(options.gpus_per_trial))
+    runner = Runner(sweep, out, extra, _slots(options.gpus_per_trial, options.parallel))
     runner.run(options.count or sweep.run_cap)
     summarise(sweep, runner.trials, out)

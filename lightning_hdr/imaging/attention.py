@@ -3,7 +3,6 @@
 from itertools import combinations, pairwise
 
 import torch
-from kornia.filters import box_blur
 from torch import Tensor
 
 from lightning_hdr.imaging.brackets import expose, match_exposures
@@ -18,7 +17,7 @@ def spectral_angle(first: Tensor, second: Tensor, patch: int) -> Tensor:
     A patch of (B, C, H, W) is one vector of all its channels. A black one has no direction, and gives 0.
     """
     products = torch.stack([(first * second).sum(1), first.square().sum(1), second.square().sum(1)], 1)
-    inner, first_energy, second_energy = box_blur(products, patch, "replicate", separable=True).unbind(1)
+    inner, first_energy, second_energy = (box_mean(products, patch // 2) if patch > 1 else products).unbind(1)
     norms = first_energy.sqrt() * second_energy.sqrt()
     return torch.where(norms > 1e-12, inner / norms, 1).clamp(-1, 1).arccos()
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -16,7 +17,11 @@ class Draws:
 
     def __init__(self, seeds: Sequence[int], device: torch.device | str = "cpu") -> None:
         self.device = torch.device(device)
-        self._streams = [np.random.default_rng(seed) for seed in seeds]
+        self._seeds = seeds
+
+    @cached_property
+    def _streams(self) -> list[np.random.Generator]:
+        return [np.random.default_rng(seed) for seed in self._seeds]
 
     def _stack(self, rows: Sequence[object]) -> Tensor:
         return torch.from_numpy(np.array(rows, np.float32)).to(self.device)
@@ -35,6 +40,8 @@ class Draws:
 
     def choice(self, values: Sequence[float], *shape: int) -> Tensor:
         """Return (B, *shape) picks from the values."""
+        if len(values) == 1:  # NumPy draws nothing for this either.
+            return torch.full((len(self._seeds), *shape), float(values[0]), device=self.device)
         return self._stack([np.take(values, stream.integers(len(values), size=shape)) for stream in self._streams])
 
     def normal(self, *shape: int) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 OVER_EXPOSED = (0.05, 0.30)
+_GUESSES = 15
 
 
 def scale_to_unit(image: Tensor) -> Tensor:
@@ -18,16 +19,13 @@ def scale_to_unit(image: Tensor) -> Tensor:
     return image / image.amax((1, 2, 3), keepdim=True).clamp_min(torch.finfo(image.dtype).tiny)
 
 
-def search_level(
-    irradiance: Tensor, start: Tensor, rates: tuple[float, float] = OVER_EXPOSED, iterations: int = 15
-) -> tuple[Tensor, Tensor]:
+def search_level(irradiance: Tensor, start: Tensor, rates: tuple[float, float] = OVER_EXPOSED) -> tuple[Tensor, Tensor]:
     """Bisect for a level that over-exposes a share of the samples within `rates` (Algorithm 1).
 
     Args:
         irradiance: (B, C, H, W) in [0, 1].
         start: (B,) first guesses in [0, 1]; the paper draws them at random.
         rates: Least and greatest share of over-exposed array elements.
-        iterations: Guesses allowed.
 
     Returns:
         (B,) levels, and (B,) booleans that are false where the image is to be discarded.
@@ -35,7 +33,7 @@ def search_level(
 
     def search(values: np.ndarray, level: float) -> tuple[float, bool]:
         low, high = 0.0, 1.0
-        for _ in range(iterations):  # NumPy counts several times quicker than torch.
+        for _ in range(_GUESSES):  # NumPy counts several times quicker than torch.
             rate = np.count_nonzero(values >= level) / len(values)
             if rates[0] <= rate <= rates[1]:
                 return level, True
@@ -43,7 +41,7 @@ def search_level(
             level = (low + high) / 2
         return level, False
 
-    levels, found = zip(*map(search, irradiance.flatten(1).cpu().numpy(), start.tolist()), strict=True)
+    levels, found = zip(*map(search, irradiance.flatten(1).numpy(force=True), start.tolist()), strict=True)
     return start.new_tensor(levels), torch.tensor(found, device=start.device)
 
 
@@ -59,4 +57,4 @@ def expose(irradiance: Tensor, level: Tensor, period: int) -> Tensor:
 
     This is equation 3 before its clip, times 2 ** B - 1, with Algorithm 1's exposure time.
     """
-    return irradiance / level.clamp_min(torch.finfo(level.dtype).tiny).view(-1, 1, 1, 1) * period
+    return (irradiance / level.clamp_min(torch.finfo(level.dtype).tiny).view(-1, 1, 1, 1)).mul_(period)

@@ -26,12 +26,12 @@ def sensor_range(bits: int, sensor_bits: int) -> tuple[int, int]:
 
 def quantise(charge: Tensor, peak: Tensor | int) -> Tensor:
     """Clip charge to [0, peak] and round it down to whole counts (equations 3 and 4)."""
-    return charge.clamp_min(0).clamp_max(peak).floor()
+    return charge.clamp_max(peak).clamp_min_(0).floor_()
 
 
 def rollovers(counts: Tensor, period: int) -> Tensor:
     """Return K, how often each sample rolled over (equation 5)."""
-    return (counts / period).floor()
+    return (counts / period).floor_()
 
 
 def wrap(counts: Tensor, period: int) -> Tensor:
@@ -40,7 +40,7 @@ def wrap(counts: Tensor, period: int) -> Tensor:
     >>> wrap(Tensor([255.0, 256.0, 4095.0]), 256).tolist()
     [255.0, 0.0, 255.0]
     """
-    return counts - period * rollovers(counts, period)
+    return counts.sub(rollovers(counts, period), alpha=period)
 
 
 def rollover_mask(rollover_counts: Tensor, level: Tensor | int) -> Tensor:

@@ -3,10 +3,11 @@
 import torch
 from kornia.geometry import angle_to_rotation_matrix
 from torch import Tensor
+from torch.nn import functional as F
 
 from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.precision import exact
-from lightning_hdr.imaging.warp import from_knots, pixel_grid, sample_at
+from lightning_hdr.imaging.warp import from_knots, pixel_grid, sample_at, sides
 
 _KNOT_SPACING = 48  # Pixels between the control points of a bend.
 
@@ -21,8 +22,16 @@ def _shifts(size: torch.Size, centre: Tensor, shift: Tensor, degrees: Tensor, be
     return turned - offsets + (shift[:, None] * random[:, 1:])[..., None, None] + bend.view(-1, 1, 1, 1) * knots
 
 
-def _moved(image: Tensor, knots: Tensor, mode: str, padding: str) -> Tensor:
-    return sample_at(image, from_knots(knots, image.shape[2:]).add_(pixel_grid(image)), mode, padding)
+def _places(image: Tensor, knots: Tensor) -> Tensor:
+    return from_knots(knots, image.shape[2:]).add_(pixel_grid(image))
+
+
+def _mirrored(image: Tensor, places: Tensor) -> Tensor:
+    """Sample bicubically with mirrored borders, in half the time of torch's own, which mirrors each of 16 taps."""
+    last = (sides(image) - 1)[:, None, None]
+    folded = places.div_(2 * last.clamp_min(1)).abs_().frac_().sub_(0.5).abs_().mul_(-2 * last).add_(last + 1)
+    padded = F.pad(image, (1, 1, 1, 1), "reflect" if min(image.shape[2:]) > 1 else "replicate")
+    return sample_at(padded, folded, "bicubic", "zeros")
 
 
 def _cover(like: Tensor, centre: Tensor, radii: Tensor, draws: Draws) -> Tensor:
@@ -66,10 +75,10 @@ def moving_scene(
         _shifts(size, middle, shake, shake / 15, shake / 15, draws) * (index != reference) for index in range(frames)
     ]
     for index, instant in enumerate(scene.unbind(1)):
-        instant.copy_(background if index == reference else _moved(background, camera[index], "bicubic", "reflection"))
+        instant.copy_(background if index == reference else _mirrored(background, _places(background, camera[index])))
         for layer, centre, spread in layers:
             if index != reference:
                 knots = _shifts(size, centre, spread, (spread / 3).clamp_max(6), (spread / 6).clamp_max(3), draws)
-                layer = _moved(layer, knots, "bilinear", "border")
+                layer = sample_at(layer, _places(layer, knots))
             instant.addcmul_(instant, layer[:, 3:], value=-1).add_(layer[:, :3])
     return scene.clamp_(0, 1), -torch.stack(camera, 1)  # The inverse of so smooth a flow is its negative.

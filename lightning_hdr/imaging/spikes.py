@@ -29,14 +29,14 @@ def fire(irradiance: Tensor, frames: int, charge: Tensor | None = None, drain: b
     return spikes
 
 
-def choose_threshold(counts: Tensor, rates: tuple[float, float] = OVER_EXPOSED) -> int:
-    """Return the threshold V whose share of rolled-over pixels is nearest to the middle of `rates`.
+def choose_threshold(counts: Tensor) -> int:
+    """Return the threshold V whose share of rolled-over pixels is nearest to the middle of `OVER_EXPOSED`.
 
-    That share is inside `rates` whenever some threshold's is. `counts` are whole spike counts.
+    That share is inside that range whenever some threshold's is. `counts` are whole spike counts.
     """
     histogram = counts.flatten().long().bincount(minlength=3)
     reaching = 1 - histogram.cumsum(0)[1:] / counts.numel()  # For V = 2, 3, ...
-    return int((reaching - sum(rates) / 2).abs().argmin()) + 2
+    return int((reaching - sum(OVER_EXPOSED) / 2).abs().argmin()) + 2
 
 
 def spike_modulo(counts: Tensor, threshold: int) -> Tensor:

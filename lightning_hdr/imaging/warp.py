@@ -40,6 +40,12 @@ def resize_flow(flow: Tensor, size: tuple[int, ...]) -> Tensor:
     return resized * (sides(resized) / sides(flow))[:, None, None]
 
 
+@exact
 def from_knots(knots: Tensor, size: tuple[int, ...]) -> Tensor:
     """Spread (B, C, h, w) values at control points, from corner to corner, over an image of (height, width)."""
-    return F.interpolate(knots, size, mode="bilinear", align_corners=True)
+    # Bilinear interpolation as two small products, which is several times quicker from so few knots.
+    down, across = (
+        F.interpolate(torch.eye(count, device=knots.device)[None], side, mode="linear", align_corners=True)[0]
+        for count, side in zip(knots.shape[2:], size, strict=True)
+    )
+    return down.T @ (knots @ across)

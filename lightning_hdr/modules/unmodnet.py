@@ -69,7 +69,7 @@ class UnModNetModule(UnwrapModule):
         if self.stage == "edges":
             return parts, None
         logits = network.predictor(image, edges)[0]
-        return parts | {"mask": cross_entropy(logits, rollover_mask(remaining, 1))}, (logits > 0).float()
+        return parts | {"mask": cross_entropy(logits, rollover_mask(remaining, 1))}, (logits > network.margin).float()
 
     def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
         """Return the loss and its parts, in nats per sample."""

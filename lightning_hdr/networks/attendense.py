@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from lightning_hdr.contracts import Maps
 from lightning_hdr.networks.base import densely
@@ -12,9 +13,21 @@ def _down(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 5, 2, 2), nn.LeakyReLU(0.2, True), nn.BatchNorm2d(outputs))
 
 
-def _up(inputs: int, outputs: int) -> nn.Module:
-    layer = nn.ConvTranspose2d(inputs, outputs, 5, 2, 2, output_padding=1)
-    return nn.Sequential(layer, nn.LeakyReLU(0.2, True), nn.BatchNorm2d(outputs))
+class _Up(nn.Sequential):
+    """A 5 x 5 transposed convolution that doubles the size, a leaky ReLU and batch norm."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        layer = nn.ConvTranspose2d(inputs, outputs, 5, 2, 2, output_padding=1)
+        super().__init__(layer, nn.LeakyReLU(0.2, True), nn.BatchNorm2d(outputs))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Go round two CPU gradients that take 20 times as long as they need: the bias's, and a joined output's."""
+        layer, activation, norm = self.children()
+        grown = F.conv_transpose2d(features, layer.weight, None, 2, 2, 1)  # type: ignore[arg-type]
+        grown = norm(activation(grown.add_(layer.bias[:, None, None].to(grown.dtype))))  # type: ignore[index]
+        if grown.requires_grad and grown.is_cpu and not torch.compiler.is_compiling():
+            grown.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))
+        return grown
 
 
 class DenseBlock(nn.Module):
@@ -53,10 +66,10 @@ class AttenDense(DirectMerger):
         )
         self.decoder = nn.ModuleList(
             [
-                _up(4 * width, 4 * width),
-                _up(4 * width * (frames + 1), 2 * width),
-                _up(2 * width * (frames + 1), width),
-                _up(width * (frames + 1), width),
+                _Up(4 * width, 4 * width),
+                _Up(4 * width * (frames + 1), 2 * width),
+                _Up(2 * width * (frames + 1), width),
+                _Up(width * (frames + 1), width),
             ]
         )
         self.output = self.output_layer(width, 5)

@@ -11,7 +11,7 @@ from lightning_hdr.networks.dilated import DilatedConv
 from lightning_hdr.networks.fixed_bracket import FixedBracket
 from lightning_hdr.networks.tiles import Window, tiled
 
-_TILE, _HALO = 1536, 12
+_TILE, _HALO = 384, 12
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1, groups: int = 1) -> nn.Sequential:

@@ -1,5 +1,6 @@
 """UnModNet (Zhou et al., NeurIPS 2020): unwrap a modulo image one rollover mask at a time."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -129,6 +130,8 @@ class UnModNet(Network):
         dropout: After each bottleneck.
         edge_separator: If false, the predictor sees the plain Laplacian in place of modulo edges.
         nested: Whether each mask is confined to the one before it.
+        threshold: Probability above which a mask is set. A mask that is set in error misleads all later passes,
+            so a small network does better above the paper's 0.5.
     """
 
     task = "unwrap"
@@ -141,10 +144,13 @@ class UnModNet(Network):
         dropout: float = 0.5,
         edge_separator: bool = True,
         nested: bool = True,
+        threshold: float = 0.5,
     ) -> None:
         super().__init__()
         require(min(width, cell) > 0 and width % 4 == cell % 4 == 0, "width and cell must be multiples of 4")
         require(channels in (1, 3), f"channels must be 1 or 3, not {channels}")
+        require(0 < threshold < 1, f"threshold must lie between 0 and 1, not {threshold}")
+        self.margin = math.log(threshold / (1 - threshold))
         self.channels = channels
         self.nested = nested
         self.separator = EdgeSeparator(channels, width, cell, dropout) if edge_separator else None
@@ -161,7 +167,7 @@ class UnModNet(Network):
         return (self.separator(counts) > 0).float() if self.separator else _by_maximum(laplacian(counts).abs())
 
     def forward(self, counts: Tensor) -> tuple[Tensor, Maps]:
-        """Return the next mask's logits for (B, C, H, W) partly unwrapped counts, with edges and gates."""
+        """Return the next mask's logits over the threshold's, with edges and gates, for (B, C, H, W) partial counts."""
         batch, channels, height, width = counts.shape
         prepared = self.prepare(counts)
         edges = self.edges(prepared)
@@ -174,7 +180,7 @@ class UnModNet(Network):
 
         maps = {f"gate_{level + 1}": restore(gate, level).float().mean(1) for level, gate in enumerate(gates)}
         logits = restore(logits).mean(1, keepdim=True) if channels == 1 else restore(logits)
-        return logits, {"edges": restore(edges).mean(1), **maps}
+        return logits - self.margin, {"edges": restore(edges).mean(1), **maps}
 
     def estimate(self, sample: ModuloSample) -> Estimate:
         """Unwrap. The maps are the first pass's edges and gates, and the first four masks."""

@@ -30,10 +30,10 @@ class Runner:
         sweep: What to run.
         out: The sweep's folder.
         extra: More arguments for every trial's `fit`.
-        slots: Each trial's `CUDA_VISIBLE_DEVICES`, or None to leave it as it is.
+        slots: The environment variables of each trial that runs at one time.
     """
 
-    def __init__(self, sweep: Sweep, out: Path, extra: Sequence[str], slots: Sequence[str | None]) -> None:
+    def __init__(self, sweep: Sweep, out: Path, extra: Sequence[str], slots: Sequence[dict[str, str]]) -> None:
         self.sweep = sweep
         self.out = out
         self.extra = list(extra)
@@ -57,11 +57,11 @@ class Runner:
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             while True:
-                for slot, device in enumerate(self.slots):
+                for slot, variables in enumerate(self.slots):
                     if slot in running and running[slot][1].poll() is not None:
                         self._finish(*running.pop(slot))
                     if slot not in running and (trial := next(waiting, None)):
-                        running[slot] = trial, self._start(trial, device)
+                        running[slot] = trial, self._start(trial, variables)
                 if not running:
                     return
                 time.sleep(0.1)
@@ -93,7 +93,7 @@ class Runner:
                 )
         return study.ask(self.sweep.space).params
 
-    def _start(self, trial: Trial, device: str | None) -> "subprocess.Popen[bytes]":
+    def _start(self, trial: Trial, variables: dict[str, str]) -> "subprocess.Popen[bytes]":
         folder = self.out / trial.name
         settings = (f"--{name}={value}" for name, value in trial.parameters.items())
         # The user's options come last, so that they win over the file's fixed values and its configs.
@@ -101,9 +101,7 @@ class Runner:
         resumable = (folder / "checkpoints" / "last.ckpt").exists()
         for stale in () if resumable else ("run.json", "metrics.csv"):  # It was cut off before its first save.
             (folder / stale).unlink(missing_ok=True)
-        environment = {key: value for key, value in os.environ.items() if key != "WANDB_RUN_ID"}
-        if device is not None:
-            environment["CUDA_VISIBLE_DEVICES"] = device
+        environment = {key: value for key, value in os.environ.items() if key != "WANDB_RUN_ID"} | variables
         # By path, so that a checkout that is not installed runs its own code.
         entry = Path(lightning_hdr.__file__).parent.parent / "train.py"
         program = [str(entry)] if entry.with_name("pyproject.toml").is_file() else ["-m", "lightning_hdr"]

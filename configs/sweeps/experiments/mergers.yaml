@@ -1,0 +1,6 @@
+# The published mergers, each on its own 20-minute recipe.
+method: grid
+metric: {name: val/best_psnr_mu, goal: maximize}
+command: ["${env}", lightning-hdr, fit, --config, logger/wandb, "${args}"]
+parameters:
+  config: {values: [attendense, wu, kalantari, ahdrnet, safnet-s]}

@@ -1,0 +1,8 @@
+# After `unmodnet`: no edge separator, and the steps that then take as long.
+model:
+  init_args:
+    network:
+      init_args: {edge_separator: false}
+trainer:
+  max_steps: 8750
+  val_check_interval: 2190

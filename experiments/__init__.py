@@ -1,0 +1,1 @@
+"""Measurements and plots behind `docs/experiments.md` that no command makes."""
