@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning_hdr.cli.batch import Job, add_output_options, command_parser, run_jobs
-from lightning_hdr.cli.unwrap import add_sensor_options
+from lightning_hdr.cli.unwrap import add_sensor_options, add_stream_size
 from lightning_hdr.errors import require
 from lightning_hdr.files.folders import LINEAR_SUFFIXES, list_files
 
@@ -31,9 +31,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
     bracket.add_argument("--stops", type=float, default=2.0, help="between neighbouring frames; default: 2")
     bracket.add_argument("--still", action="store_true", help="no camera shake and no moving objects")
     spikes.add_argument("--frames", type=int, default=1000, help="readouts; default: 1000")
-    spikes.add_argument(
-        "--size", nargs=2, type=int, default=(400, 250), metavar=("WIDTH", "HEIGHT"), help="default: 400 250"
-    )
+    add_stream_size(spikes)
     return parser
 
 

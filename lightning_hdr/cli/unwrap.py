@@ -19,6 +19,13 @@ def add_sensor_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sensor-bits", type=int, default=8, help="depth of the modulo sensor; default: 8")
 
 
+def add_stream_size(parser: argparse._ActionsContainer) -> None:
+    """Add the size of a spike stream's frames."""
+    parser.add_argument(
+        "--size", nargs=2, type=int, default=(400, 250), metavar=("WIDTH", "HEIGHT"), help="default: 400 250"
+    )
+
+
 def _images(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
@@ -40,9 +47,7 @@ def run(command: str, arguments: list[str]) -> int:
     parser.add_argument("--counts", action="store_true", help="also write the rollover counts, as NAME.counts.png")
     parser.add_argument("--confidence", action="store_true", help="also write NAME.confidence.png; white is sure")
     spikes = parser.add_argument_group("spike streams")
-    spikes.add_argument(
-        "--size", nargs=2, type=int, default=(400, 250), metavar=("WIDTH", "HEIGHT"), help="default: 400 250"
-    )
+    add_stream_size(spikes)
     spikes.add_argument("--frames", nargs=2, type=int, metavar=("START", "STOP"), help="frames to count; default: all")
     spikes.add_argument("--threshold", type=int, help="spikes per rollover; default: 5 to 30%% of the pixels roll over")
     options = parser.parse_args(arguments)
@@ -53,15 +58,14 @@ def run(command: str, arguments: list[str]) -> int:
     from lightning_hdr.files.samples import write_tensor
     from lightning_hdr.imaging.modulo import rollovers, sensor_range
     from lightning_hdr.imaging.spikes import spike_counts
-    from lightning_hdr.inference.modulo_input import SPIKE_SUFFIX, read_modulo, read_spike_modulo
+    from lightning_hdr.inference.modulo_input import read_recording
 
     sensor_range(options.bits, options.sensor_bits)
     method = chosen_method(options, command)
 
     def read(path: Path) -> Any:
-        if path.suffix.lower() == SPIKE_SUFFIX:
-            return read_spike_modulo(path, options.bits, tuple(options.size[::-1]), options.frames, options.threshold)
-        return read_modulo(path, options.bits, options.sensor_bits), None
+        stream = tuple(options.size[::-1]), options.frames, options.threshold
+        return read_recording(path, options.bits, options.sensor_bits, *stream)
 
     def write(result: Any, outputs: dict[str, Path]) -> str:
         (hdr, maps), sample, threshold = result

@@ -18,12 +18,11 @@ from lightning_hdr.contracts import Estimate
 from lightning_hdr.errors import require
 from lightning_hdr.files.images import as_image
 from lightning_hdr.files.scenes import frame_files, scene_files
-from lightning_hdr.files.spikes import SPIKE_SIZE
 from lightning_hdr.imaging.spikes import spike_counts
 from lightning_hdr.inference.bracket_input import bracket_of, calibration_of, read_bracket, to_sample
 from lightning_hdr.inference.calibration import Response
 from lightning_hdr.inference.methods import Precision, load_method
-from lightning_hdr.inference.modulo_input import SPIKE_SUFFIX, modulo_sample, read_modulo, read_spike_modulo
+from lightning_hdr.inference.modulo_input import modulo_sample, read_recording
 
 Image: TypeAlias = np.ndarray | Tensor | str | os.PathLike[str]
 
@@ -83,13 +82,11 @@ def unwrap(
     Raises:
         InputError: The image or a setting cannot be used.
     """
-    run, threshold = load_method("unwrap", method, _device(image, device), precision), None
-    if not isinstance(image, str | os.PathLike):
-        sample = modulo_sample(_array(image), bits, sensor_bits)
-    elif Path(image).suffix.lower() == SPIKE_SUFFIX:
-        sample, threshold = read_spike_modulo(Path(image), bits, SPIKE_SIZE)
+    run = load_method("unwrap", method, _device(image, device), precision)
+    if isinstance(image, str | os.PathLike):
+        sample, threshold = read_recording(Path(image), bits, sensor_bits)
     else:
-        sample = read_modulo(Path(image), bits, sensor_bits)
+        sample, threshold = modulo_sample(_array(image), bits, sensor_bits), None
     estimate = run(sample)
     return _like(
         image, estimate._replace(hdr=spike_counts(estimate.hdr, threshold)) if threshold else estimate, with_maps

@@ -8,11 +8,9 @@ import torch
 from lightning_hdr.contracts import ModuloSample
 from lightning_hdr.errors import naming, require
 from lightning_hdr.files.images import read_image
-from lightning_hdr.files.spikes import count_spikes
+from lightning_hdr.files.spikes import SPIKE_SIZE, count_spikes
 from lightning_hdr.imaging.modulo import sensor_range
 from lightning_hdr.imaging.spikes import choose_threshold, spike_modulo
-
-SPIKE_SUFFIX = ".dat"
 
 
 def modulo_sample(image: np.ndarray, bits: int, sensor_bits: int) -> ModuloSample:
@@ -41,10 +39,17 @@ def read_modulo(path: Path, bits: int, sensor_bits: int) -> ModuloSample:
         return modulo_sample(read_image(path), bits, sensor_bits)
 
 
-def read_spike_modulo(
-    path: Path, bits: int, size: tuple[int, int], span: tuple[int, int] | None = None, threshold: int | None = None
-) -> tuple[ModuloSample, int]:
-    """Count a stream's spikes as SpiCam-Mod does; return the 8-bit modulo image and the threshold used."""
+def read_recording(
+    path: Path,
+    bits: int,
+    sensor_bits: int,
+    size: tuple[int, int] = SPIKE_SIZE,
+    span: tuple[int, int] | None = None,
+    threshold: int | None = None,
+) -> tuple[ModuloSample, int | None]:
+    """Read a modulo image, or count a `.dat` stream's spikes as SpiCam-Mod does and return the threshold used too."""
+    if path.suffix.lower() != ".dat":
+        return read_modulo(path, bits, sensor_bits), None
     require(threshold is None or threshold > 1, f"the spike threshold must be 2 or more, not {threshold}")
     counts = torch.from_numpy(count_spikes(path, size, span))
     threshold = threshold or choose_threshold(counts)
