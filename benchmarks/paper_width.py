@@ -20,6 +20,7 @@ from lightning_hdr.evaluation.metrics import PSNRMu
 from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.inference.loading import load_network
 from lightning_hdr.inference.methods import load_method, pick_device
+from lightning_hdr.networks import safnet_s
 from lightning_hdr.networks.attendense import AttenDense
 from lightning_hdr.networks.unmodnet import UnModNet
 from lightning_hdr.networks.unmodnet_blocks import InstanceNorm
@@ -27,10 +28,11 @@ from lightning_hdr.networks.unmodnet_blocks import InstanceNorm
 
 @contextmanager
 def plainly() -> Iterator[None]:
-    """Run our networks in torch's default layout, with its instance norm and with attention as two products."""
+    """Run networks in torch's default layout, with its instance norm, attention as two products, and no tiles."""
     with (
         patch.object(torch, "channels_last", torch.contiguous_format),
         patch.object(InstanceNorm, "forward", staticmethod(F.instance_norm)),
+        patch.object(safnet_s, "_TILE", 10**6),
         sdpa_kernel(SDPBackend.MATH),
     ):
         yield

@@ -32,11 +32,15 @@ def _similarities(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
 
     torchmetrics' window is not separable, which makes its MS-SSIM ten times slower on a CPU.
     """
-    window = (-torch.arange(-5.0, 6, device=first.device).square() / (2 * 1.5**2)).softmax(0)
+    window = (-torch.arange(-5.0, 6).square() / (2 * 1.5**2)).softmax(0).tolist()
 
     def blur(image: Tensor) -> Tensor:
-        kernel = window.expand(image.shape[1], 1, 1, -1)
-        return F.conv2d(F.conv2d(image, kernel, groups=len(kernel)), kernel.mT, groups=len(kernel))
+        for dim in (2, 3):  # A CPU convolution would pad the three channels to sixteen.
+            shifted = image.unfold(dim, len(window), 1).unbind(-1)
+            image = shifted[0] * window[0]
+            for each, weight in zip(shifted[1:], window[1:], strict=True):
+                image.add_(each, alpha=weight)
+        return image
 
     a, b = blur(first), blur(second)
     product, squares = a * b, a * a + b * b

@@ -19,7 +19,7 @@ from lightning_hdr.networks.unet import UNet, convolution
 from lightning_hdr.solvers.regions import CLASSES, STEPS_PER_NAT, solve_counts
 from lightning_hdr.solvers.threads import in_threads
 
-_TILE, _HALO, _HEAD_TILE = 576, 32, 256
+_TILE, _HALO, _HEAD_TILE = 416, 32, 256
 _SURE_LEAD = 4.0  # Nats at which the confidence map reaches 1 - 1 / e.
 
 
@@ -164,11 +164,11 @@ class JumpNet(Network):
 
     def estimate(self, sample: ModuloSample) -> Estimate:
         """Unwrap. Large images are scored in tiles and solved whole, so counts have no seams."""
-        hdr = None
+        hdr, size = None, sample.modulo.shape[2:]
+        # Small tiles reuse the allocator's memory; for an image a little larger than one, the halos cost more.
+        tile = max(size) if size.numel() <= 2.5 * _TILE**2 else _TILE
         for _ in range(self.passes):
-            hdr, leads = solve(
-                sample, tiled(partial(self._evidence, sample, hdr), sample.modulo.shape[2:], _TILE, _HALO)
-            )
+            hdr, leads = solve(sample, tiled(partial(self._evidence, sample, hdr), size, tile, _HALO))
         assert hdr is not None
         for image, modulo in zip(hdr, sample.modulo, strict=True):
             if not _shows_rollovers(image, sample.period):
