@@ -10,6 +10,6 @@ data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
   init_args: {batch_size: 4, crop: 96}
 trainer:
-  max_steps: 30500
-  val_check_interval: 6100
+  max_steps: 22500
+  val_check_interval: 4500
   gradient_clip_val: 1.0

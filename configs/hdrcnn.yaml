@@ -10,6 +10,6 @@ data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
   init_args: {batch_size: 4, crop: 96}
 trainer:
-  max_steps: 24500
-  val_check_interval: 4900
+  max_steps: 18000
+  val_check_interval: 3600
   gradient_clip_val: 1.0

@@ -12,6 +12,6 @@ data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
   init_args: {batch_size: 2, crop: 128, exposure: quantile}
 trainer:
-  max_steps: 4900
-  val_check_interval: 1225
+  max_steps: 4000
+  val_check_interval: 1000
   gradient_clip_val: 1.0

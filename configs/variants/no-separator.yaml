@@ -4,5 +4,5 @@ model:
     network:
       init_args: {edge_separator: false}
 trainer:
-  max_steps: 8750
-  val_check_interval: 2190
+  max_steps: 7000
+  val_check_interval: 1750
