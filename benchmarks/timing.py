@@ -53,7 +53,10 @@ def measure(prepare: Callable[..., Callable[[], object]], *arguments: Any) -> di
 
 
 def _command(line: list[str]) -> dict[str, float]:
-    seconds = seconds_of(lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL))
+    try:
+        seconds = seconds_of(lambda: subprocess.check_output(line, stderr=subprocess.STDOUT, text=True))
+    except subprocess.CalledProcessError as error:
+        raise RuntimeError(error.output) from error
     return {"seconds": seconds, "peak GB": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6}
 
 
