@@ -89,3 +89,11 @@ def test_the_scoreboard_sorts_scenes_and_leaves_undefined_scores_empty(tmp_path)
         ("img2", ""),
         ("img10", ""),
     ]
+
+
+@pytest.mark.parametrize("name", ["PSNRLinear", "PSNRMu", "PU21PSNR", "SSIM", "MSSSIM"])
+def test_scoring_in_bands_equals_scoring_whole(pair, name, monkeypatch):
+    batch = [torch.cat([image, image.flip(2) / 2]) for image in pair]
+    whole = getattr(metrics, name)().score(*batch)
+    monkeypatch.setattr(metrics, "_BAND", 192 * 7)
+    torch.testing.assert_close(getattr(metrics, name)().score(*batch), whole)

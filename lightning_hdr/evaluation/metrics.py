@@ -3,7 +3,8 @@
 Images are (B, C, H, W), linear and in [0, 1], except for `WrongCounts`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,20 +20,32 @@ from lightning_hdr.imaging.tone import mu_law, pu21
 PSNR_CAP = 80.0
 PEAK_LUMINANCE = 1000.0
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)  # Wang, Simoncelli and Bovik, 2003.
+_WINDOW, _BAND = 11, 2**18
 
 
-def psnr(result: Tensor, target: Tensor, peak: float = 1.0) -> Tensor:
-    """Return (B,) PSNR in dB, capped at 80 because an exact image has no finite one."""
-    error = ((result - target) / peak).square().mean((1, 2, 3))
+def _mean_of(compare: Callable[[Tensor, Tensor], Tensor], first: Tensor, second: Tensor, window: int = 1) -> Tensor:
+    """Return the (B,) means of a map over the valid region, in bands of rows that stay in the processor's cache."""
+    height, width = (side - window + 1 for side in first.shape[2:])
+    rows = max(4 * window, _BAND // width)
+    bands = (slice(start, start + rows + window - 1) for start in range(0, height, rows))
+    sums = [compare(first[:, :, band], second[:, :, band]).mean(1).sum((1, 2)) for band in bands]
+    return torch.stack(sums).sum(0) / (height * width)
+
+
+def psnr(
+    result: Tensor, target: Tensor, peak: float = 1.0, encode: Callable[[Tensor], Tensor] = torch.positive
+) -> Tensor:
+    """Return (B,) PSNR in dB of the encoded images, capped at 80 because an exact image has no finite one."""
+    error = _mean_of(lambda first, second: (encode(first) - encode(second)).square(), result, target) / peak**2
     return (-10 * error.log10()).clamp_max(PSNR_CAP)
 
 
-def _similarities(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-    """Return SSIM's maps of brightness and of contrast with structure, on the valid region (Wang et al., 2004).
+def _similarity(first: Tensor, second: Tensor, brightness: bool = True) -> Tensor:
+    """Return SSIM's map on the valid region, or only its contrast and structure (Wang et al., 2004).
 
     torchmetrics' window is not separable, which makes its MS-SSIM ten times slower on a CPU.
     """
-    window = (-torch.arange(-5.0, 6).square() / (2 * 1.5**2)).softmax(0).tolist()
+    window = (-(torch.arange(_WINDOW) - _WINDOW // 2).square() / (2 * 1.5**2)).softmax(0).tolist()
 
     def blur(image: Tensor) -> Tensor:
         for dim in (2, 3):  # A CPU convolution would pad the three channels to sixteen.
@@ -45,7 +58,7 @@ def _similarities(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     a, b = blur(first), blur(second)
     product, squares = a * b, a * a + b * b
     structure = (2 * (blur(first * second) - product) + 0.03**2) / (blur(first**2 + second**2) - squares + 0.03**2)
-    return (2 * product + 0.01**2) / (squares + 0.01**2), structure
+    return structure * (2 * product + 0.01**2) / (squares + 0.01**2) if brightness else structure
 
 
 class PerImage(Metric):
@@ -97,7 +110,7 @@ class PSNRMu(PerImage):
 
     def score(self, result: Tensor, target: Tensor) -> Tensor:
         """Return dB."""
-        return psnr(mu_law(result), mu_law(target))
+        return psnr(result, target, encode=mu_law)
 
 
 class PU21PSNR(PerImage):
@@ -109,7 +122,7 @@ class PU21PSNR(PerImage):
 
     def score(self, result: Tensor, target: Tensor) -> Tensor:
         """Return dB."""
-        return psnr(pu21(result * self.peak_luminance), pu21(target * self.peak_luminance), peak=256)
+        return psnr(result, target, 256, lambda image: pu21(image * self.peak_luminance))
 
 
 class SSIM(PerImage):
@@ -117,10 +130,9 @@ class SSIM(PerImage):
 
     def score(self, result: Tensor, target: Tensor) -> Tensor:
         """Return values up to 1, or NaN for images under 11 pixels a side."""
-        if min(result.shape[-2:]) < 11:
+        if min(result.shape[-2:]) < _WINDOW:
             return result.new_full((len(result),), torch.nan)
-        brightness, structure = _similarities(mu_law(result), mu_law(target))
-        return (brightness * structure).mean((1, 2, 3))
+        return _mean_of(lambda first, second: _similarity(mu_law(first), mu_law(second)), result, target, _WINDOW)
 
 
 class MSSSIM(PerImage):
@@ -130,12 +142,11 @@ class MSSSIM(PerImage):
         """Return values up to 1, or NaN for images under 176 pixels a side."""
         if min(result.shape[-2:]) < 176:
             return result.new_full((len(result),), torch.nan)
-        pair, product = [mu_law(result), mu_law(target)], result.new_ones(len(result))
+        first, second, product = mu_law(result), mu_law(target), result.new_ones(len(result))
         for weight in _SCALE_WEIGHTS:
-            brightness, structure = _similarities(*pair)
-            term = brightness * structure if weight == _SCALE_WEIGHTS[-1] else structure
-            product *= term.mean((1, 2, 3)).clamp_min(0) ** weight
-            pair = [F.avg_pool2d(image, 2) for image in pair]
+            term = partial(_similarity, brightness=weight == _SCALE_WEIGHTS[-1])
+            product *= _mean_of(term, first, second, _WINDOW).clamp_min(0) ** weight
+            first, second = F.avg_pool2d(first, 2), F.avg_pool2d(second, 2)
         return product
 
 
