@@ -82,7 +82,8 @@ def test_paper_width_takes_a_step(cli, hdr_root, name):
     "name", [name for name in shipped_configs() if not name.startswith(("sweeps/", "splits/", "compare/"))]
 )
 def test_every_shipped_config_parses(cli, name):
-    base = ["--config", "attendense"] if "/" in name or name == "defaults" else []
+    network = "unmodnet" if name.startswith("variants/") else "attendense"
+    base = ["--config", network] if "/" in name or name == "defaults" else []
     config = yaml.safe_load(cli("fit", *base, "--config", name, "--print_config").out)
     assert config["trainer"]["max_steps"] > 0
     assert config["model"]["class_path"].startswith("lightning_hdr.modules.")
