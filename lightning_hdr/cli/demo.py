@@ -7,7 +7,7 @@ from lightning_hdr.cli.batch import command_parser
 from lightning_hdr.errors import require
 from lightning_hdr.inference.catalogue import METHODS
 
-_STEPS = {"unmodnet": 500, "attendense": 250}
+_STEPS = {"unmodnet": 400, "attendense": 200}
 _COMPARED = (("unwrap", "compare/modulo"), ("merge", "compare/brackets"))
 # In a minute, UnModNet only learns anything if it is narrow, sees many rollovers and favours the first mask.
 _HURRY = {
