@@ -7,8 +7,11 @@ import torch
 from helpers import modulo_sample, random_bracket
 
 from lightning_hdr import InputError
+from lightning_hdr.datamodules.brackets import BracketSynthesis
+from lightning_hdr.evaluation.metrics import PSNRMu
 from lightning_hdr.files.weights import Weights, read_weights, write_weights
 from lightning_hdr.imaging.precision import fast_dtype
+from lightning_hdr.imaging.procedural import procedural_scene
 from lightning_hdr.imaging.tone import mu_law
 from lightning_hdr.inference.catalogue import METHODS
 from lightning_hdr.inference.loading import load_network
@@ -226,3 +229,13 @@ def test_unmodnet_sets_a_mask_above_its_threshold(threshold, counts):
     torch.nn.init.zeros_(network.predictor.head.weight)
     torch.nn.init.constant_(network.predictor.head.bias, 0.8)  # A probability of 0.69.
     assert (network.estimate(modulo_sample(torch.full((1, 3, 8, 8), 9), bits=10)).hdr == 9 + 256 * counts).all()
+
+
+@torch.no_grad()
+def test_half_precision_costs_the_shipped_attendense_under_a_twentieth_of_a_decibel():
+    network = load_network("attendense").eval()
+    sample = BracketSynthesis().bracket_of(procedural_scene(3, 192, 192), 0)
+    full = PSNRMu().score(network.estimate(sample).hdr, sample.target)
+    with torch.autocast("cpu", torch.bfloat16):
+        half = network.estimate(sample).hdr
+    assert abs(PSNRMu().score(half, sample.target) - full) < 0.05

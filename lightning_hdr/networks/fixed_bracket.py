@@ -6,17 +6,27 @@ from torch import Tensor, nn
 from lightning_hdr.contracts import BracketSample, Estimate, Maps, target_of
 from lightning_hdr.errors import require
 from lightning_hdr.imaging.brackets import linearise
+from lightning_hdr.imaging.precision import exact
 from lightning_hdr.imaging.tone import inverse_mu_law, mu_law
 from lightning_hdr.networks.base import Network, pad_to_multiple
 from lightning_hdr.networks.tiles import Window, tiled_estimate
 
 
+def _read_exactly(block: nn.Module, frame: Tensor) -> Tensor:
+    """Run a first layer in float32; in bfloat16 it alone would cost 0.1 dB. Its features are half precision again."""
+    device = frame.device.type
+    if block.training or not torch.is_autocast_enabled(device):
+        return block(frame)
+    return exact(block.forward)(frame).to(torch.get_autocast_dtype(device))
+
+
 def encode_frames(encoders: nn.ModuleList, inputs: list[Tensor]) -> list[list[Tensor]]:
     """Run each frame through its own list of blocks; return all frames' features at each level, finest first."""
-    levels = [inputs]
-    for blocks in zip(*encoders, strict=True):
+    first, *later = zip(*encoders, strict=True)
+    levels = [[_read_exactly(block, frame) for block, frame in zip(first, inputs, strict=True)]]
+    for blocks in later:
         levels.append([block(features) for block, features in zip(blocks, levels[-1], strict=True)])
-    return levels[1:]
+    return levels
 
 
 class FixedBracket(Network):
