@@ -48,8 +48,8 @@ class Scorer:
         result, target = to_unit(hdr, sample), to_unit(target_of(sample), sample)
         if isinstance(sample, BracketSample):
             moving = moving_regions(sample.frames, sample.exposures, target)[0]
-            first, second = (mu_law(image[..., moving][..., None]) for image in (result, target))
-            scores["psnr_mu_moving"] = psnr(first, second).item() if moving.any() else math.nan
+            first, second = (image[..., moving][..., None] for image in (result, target))
+            scores["psnr_mu_moving"] = psnr(first, second, encode=mu_law).item() if moving.any() else math.nan
         if self.vdp:
             scores["vdp"] = self.vdp.score(result, target).item()
         return {name: scores[name] for name in COLUMNS if name in scores}
