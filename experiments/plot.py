@@ -18,7 +18,7 @@ def draw(panel: Axes, rows: list[dict[str, str]], column: str) -> None:
     panel.set_yticks(range(len(rows)), [row["method"] for row in rows], parse_math=False)
     score = column.removesuffix("_difference")
     panel.set_xlabel(COLUMNS[score].title + ("" if score == column else ", from the baseline"))
-    panel.invert_yaxis()
+    panel.set_ylim(len(rows) - 0.5, -0.5)
     panel.grid(axis="x", alpha=0.3)
 
 
