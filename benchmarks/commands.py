@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.inputs import SIZES, Setup, modulo_array, resized, usual_sample
 from benchmarks.timing import Rows, command
-from lightning_hdr.files.images import write_image
+from lightning_hdr.files.image_writer import write_image
 from lightning_hdr.files.samples import bracket_names, write_bracket, write_modulo
 
 _WARM = """

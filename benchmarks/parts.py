@@ -12,7 +12,8 @@ from benchmarks.timing import Rows, measure
 from lightning_hdr.contracts import Estimate, target_of
 from lightning_hdr.evaluation import metrics
 from lightning_hdr.evaluation.pictures import draw_estimate
-from lightning_hdr.files.images import read_image, write_image
+from lightning_hdr.files.image_writer import write_image
+from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.preview import preview
 from lightning_hdr.inference.methods import pick_device
 

@@ -9,7 +9,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import TensorBoardLogger, WandbLogger
 
 from lightning_hdr.evaluation.pictures import draw_estimate
-from lightning_hdr.files.images import write_image
+from lightning_hdr.files.image_writer import write_image
 
 
 class Pictures(Callback):

@@ -4,7 +4,7 @@ model:
   init_args:
     network:
       class_path: lightning_hdr.networks.attendense.AttenDense
-      init_args: {width: 32, residual: true}
+      init_args: {width: 32, residual: true, normalised: true}
     clip_alike: true
     optimizer: {name: muon, lr: 0.002, weight_decay: 0.02, decay_from: 0.3}
 data:

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from lightning_hdr.contracts import BracketSample
 from lightning_hdr.errors import require
-from lightning_hdr.imaging.brackets import photograph
+from lightning_hdr.imaging.brackets import per_frame, photograph
+from lightning_hdr.imaging.camera import saturate, streak
 from lightning_hdr.imaging.draws import Draws
+from lightning_hdr.imaging.jpeg import jpeg
 from lightning_hdr.imaging.motion import moving_scene
 
+from .cameras import through_cameras
 from .hdr_images import HDRImages, augmented_crop, colour_cast, level_of, probe, random_centre
 from .splits import stable_hash
 
@@ -49,6 +51,15 @@ class BracketSynthesis(HDRImages):
         variety: Whether training also draws other frame counts and references, colour casts, grain, 8-bit and JPEG
             frames, and exposures that are slightly off.
         case_size: Greatest shorter side of a validation or test case, in pixels.
+        camera: Share of the brackets that a simulated camera develops, with a tone curve, colour processing,
+            denoising, sharpening and JPEG. The suite's own calibration takes them back to gamma 2.2.
+        night: Share of the brackets that are exposed up to five stops darker than `clipped` asks.
+        vivid: Share of the brackets whose colours are made stronger, until weak channels reach zero.
+        harsh: Share of the brackets with far stronger noise: up to 30 times the greatest `gain`, and 10 times the
+            greatest `read_noise`.
+        blurred: Share of the brackets whose longest exposure has motion blur, unless it is the reference.
+        turn: Greatest spread, in degrees, of a further turn of the camera, which one bracket in eight has.
+        extra_frames: With `variety`, how many more frames than `frames` a bracket may have.
     """
 
     task = "merge"
@@ -65,12 +76,28 @@ class BracketSynthesis(HDRImages):
         read_noise: tuple[float, float] = (1e-4, 1e-3),
         variety: bool = False,
         case_size: int = 256,
+        camera: float = 0.0,
+        night: float = 0.0,
+        vivid: float = 0.0,
+        harsh: float = 0.0,
+        blurred: float = 0.0,
+        turn: float = 0.0,
+        extra_frames: int = 1,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         require(frames >= 2, f"a bracket needs two frames or more, not {frames}")
         require(min(*stops, *gain, *read_noise) > 0, "stops, gain and read_noise must be above 0")
         require(min(shake, speed, objects) >= 0, "shake, speed and objects cannot be negative")
+        require(min(turn, extra_frames) >= 0, "turn and extra_frames cannot be negative")
+        for name, share in {
+            "camera": camera,
+            "night": night,
+            "vivid": vivid,
+            "harsh": harsh,
+            "blurred": blurred,
+        }.items():
+            require(0 <= share <= 1, f"{name} is a share from 0 to 1, not {share}")
         self.frames = frames
         self.stops = stops
         self.clipped = clipped
@@ -81,13 +108,20 @@ class BracketSynthesis(HDRImages):
         self.read_noise = read_noise
         self.variety = variety
         self.case_size = case_size
+        self.camera = camera
+        self.night = night
+        self.vivid = vivid
+        self.harsh = harsh
+        self.blurred = blurred
+        self.turn = turn
+        self.extra_frames = extra_frames
 
     def draw(self, rngs: Sequence[np.random.Generator], step: int) -> Stills:
         """Return exposed crops; motion and noise are added on the training device."""
         frames, reference = self.frames, self.frames // 2
         shared = np.random.default_rng([self.seed, step, 0, 1])
         if self.variety and shared.random() < 0.25:
-            frames = int(shared.integers(2, self.frames + 2))
+            frames = int(shared.integers(2, self.frames + self.extra_frames + 1))
             reference = int(shared.integers(frames))
         layers = np.empty((len(rngs), 1 + self.objects, 3, self.crop, self.crop), np.float32)
         for sample, rng in zip(layers, rngs, strict=True):
@@ -125,42 +159,76 @@ class BracketSynthesis(HDRImages):
     def shoot(self, stills: Stills, variety: bool) -> BracketSample:
         """Move, expose and record still layers."""
         layers, frames, reference, seeds = stills
-        draws, objects = Draws(seeds, layers.device), layers.shape[1] - 1
+        draws = Draws(seeds, layers.device)
         stops = draws.uniform(*self.stops, frames).cumsum(1)
+        if frames > self.frames + 1:  # Long brackets have shorter steps.
+            stops *= self.frames / (frames - 1)
         exposures = 2 ** (stops - stops[:, :1])
-        if variety:  # Grain that belongs to the scene, and that a denoiser must keep.
-            strength = draws.log_uniform(3e-4, 1e-2, 1, 1, 1, 1) * draws.chance(0.15, 1, 1, 1, 1)
-            layers = layers.addcmul(strength, draws.normal(1, *layers.shape[2:]))
+        layers = self._restyle(layers, variety, draws)
         layers = (layers / exposures[:, reference].view(-1, 1, 1, 1, 1)).clamp_(0, 1)
-        textures = layers[:, 1:] * draws.uniform(0.3, 1, objects, 1, 1, 1)
-        shake = draws.uniform(0, self.shake) * draws.chance(0.85)
-        speed = self.speed * draws.log_uniform(0.04, 1, objects) * draws.chance(0.6, objects)
-        scene, camera = moving_scene(layers[:, 0], textures, frames, reference, shake, speed, draws)
-        actual = exposures
-        if variety:
-            drift = 2 ** (0.06 * draws.normal(frames) * draws.chance(0.2, 1))
-            actual = exposures * drift / drift[:, reference, None]
-        noise = draws.log_uniform(*self.gain), draws.log_uniform(*self.read_noise)
-        coded = photograph(scene, actual, *noise, draws)
+        scene, camera_flow = self._move(layers, frames, reference, draws)
+        coded = torch.empty_like(scene)
+        for developed, rows, own in draws.divide(self.camera):
+            if developed:
+                recorded = through_cameras(scene[rows] * per_frame(exposures[rows]), *self._noise(own), own)
+            else:
+                recorded = self._plain_frames(scene[rows], exposures[rows], variety, own)
+            coded[rows] = recorded
         # As far off as an estimate from a whole image is: mostly a tenth of a pixel, at times whole pixels.
         spread = draws.log_uniform(0.02, 0.2) * (1 + 20 * draws.chance(0.1))
-        error = draws.normal(frames, 2, 1, 1) + 0.7 * draws.normal(*camera.shape[1:])
-        camera = camera + spread.view(-1, 1, 1, 1, 1) * error
-        return BracketSample(
-            _store(coded, draws) if variety else coded, exposures, reference, scene[:, reference], (), camera
+        error = draws.normal(frames, 2, 1, 1) + 0.7 * draws.normal(*camera_flow.shape[1:])
+        camera_flow = camera_flow + spread.view(-1, 1, 1, 1, 1) * error
+        return BracketSample(coded, exposures, reference, scene[:, reference], (), camera_flow)
+
+    def _restyle(self, layers: Tensor, variety: bool, draws: Draws) -> Tensor:
+        """Return the layers with stronger colours, less light or grain, as the settings ask."""
+        one = (1, 1, 1, 1)
+        if self.vivid:
+            layers = saturate(layers, 1 + draws.uniform(0, 1.2, *one) * draws.chance(self.vivid, *one))
+        if self.night:
+            layers = layers * 2 ** (draws.uniform(-5, 0, *one) * draws.chance(self.night, *one))
+        if variety:  # Grain that belongs to the scene, and that a denoiser must keep.
+            strength = draws.log_uniform(3e-4, 1e-2, *one) * draws.chance(0.15, *one)
+            layers = layers.addcmul(strength, draws.normal(1, *layers.shape[2:]))
+        return layers
+
+    def _move(self, layers: Tensor, frames: int, reference: int, draws: Draws) -> tuple[Tensor, Tensor]:
+        """Return the radiance that each frame receives, and the camera's flow."""
+        objects = layers.shape[1] - 1
+        textures = layers[:, 1:] * draws.uniform(0.3, 1, objects, 1, 1, 1)
+        shake = draws.uniform(0, self.shake) * draws.chance(0.85)
+        turn = shake / 15
+        if self.turn:
+            turn = turn + draws.uniform(0, self.turn) * draws.chance(1 / 8)
+        speed = self.speed * draws.log_uniform(0.04, 1, objects) * draws.chance(0.6, objects)
+        scene, camera_flow = moving_scene(layers[:, 0], textures, frames, reference, shake, turn, speed, draws)
+        for blurred, rows, own in draws.divide(self.blurred):
+            if blurred and reference < frames - 1:
+                scene[:, -1][rows] = streak(scene[:, -1][rows], own)
+        return scene, camera_flow
+
+    def _noise(self, draws: Draws) -> tuple[Tensor, Tensor]:
+        """Return each bracket's (B,) signal per electron and read noise."""
+        gain, read = draws.log_uniform(*self.gain), draws.log_uniform(*self.read_noise)
+        if not self.harsh:
+            return gain, read
+        harsh = draws.chance(self.harsh)
+        return (
+            gain.where(~harsh, self.gain[1] * draws.log_uniform(0.5, 30)),
+            read.where(~harsh, self.read_noise[1] * draws.log_uniform(0.5, 10)),
         )
 
-
-def _store(frames: Tensor, draws: Draws) -> Tensor:
-    """Cut some brackets to 8 bits, and pass half of those through JPEG."""
-    for bracket, chance, quality in zip(
-        frames, draws.uniform(0, 1).tolist(), draws.uniform(70, 98).tolist(), strict=True
-    ):
-        if chance < 0.4:
-            bracket.mul_(255).round_()
-            for frame in bracket if chance < 0.2 else ():
-                pixels = frame.flip(0).permute(1, 2, 0).byte().contiguous().cpu().numpy()
-                encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1]
-                frame.copy_(torch.from_numpy(cv2.imdecode(encoded, cv2.IMREAD_COLOR)).permute(2, 0, 1).flip(0))
-            bracket.div_(255)
-    return frames
+    def _plain_frames(self, scene: Tensor, exposures: Tensor, variety: bool, draws: Draws) -> Tensor:
+        """Record with gamma 2.2 and white noise. With `variety`, some brackets are 8-bit or JPEG."""
+        if not variety:
+            return photograph(scene, exposures, *self._noise(draws), draws)
+        frames = scene.shape[1]
+        drift = draws.normal(frames) * draws.uniform(0, 0.15, 1) * draws.chance(0.3, 1)  # Stops.
+        actual = exposures * 2 ** (drift - drift.mean(1, keepdim=True))
+        coded = photograph(scene, actual, *self._noise(draws), draws)
+        coded = coded.where(draws.chance(0.75, 1, 1, 1, 1), (coded * 255).round_() / 255)
+        for compressed, rows, own in draws.divide(0.2 * (1 - self.camera)):
+            if compressed:
+                quality = own.uniform(70, 98).repeat_interleave(frames)
+                coded[rows] = jpeg(coded[rows].flatten(0, 1), quality).unflatten(0, (-1, frames))
+        return coded

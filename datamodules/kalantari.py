@@ -1,6 +1,7 @@
 """Real brackets with a target, in the layout of Kalantari and Ramamoorthi's data set or one like it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +13,9 @@ from lightning_hdr.contracts import BracketSample
 from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.files.images import read_hdr
 from lightning_hdr.files.scenes import scene_files, scene_folders
+from lightning_hdr.imaging.blocks import full_scale
 from lightning_hdr.imaging.tone import GAMMA
-from lightning_hdr.inference.bracket_input import calibration_of, read_bracket, to_16_bits
-from lightning_hdr.inference.calibration import white_level
+from lightning_hdr.inputs.bracket import Bracket, read_bracket, to_16_bits
 
 from .base import SceneDataModule
 from .splits import Splits, split_folder
@@ -35,14 +36,33 @@ def _sample(frames: np.ndarray, exposures: Tensor, target: np.ndarray) -> Bracke
     return BracketSample(coded, exposures, frames.shape[1] // 2, torch.from_numpy(target))
 
 
-def _check_scale(target: np.ndarray, reference: np.ndarray, stops: float) -> None:
-    """Refuse a target that is not on the darkest frame's scale, judging by the reference frame's mid-tones."""
-    coded, target = reference[::4, ::4] / white_level(reference), target[::4, ::4]
-    middle = (coded > 0.2) & (coded < 0.9)
-    ratio = np.median(target[middle] * 2**stops / coded[middle] ** GAMMA) if middle.any() else 1.0
+def _stated_stops(bracket: Bracket) -> tuple[list[int], list[float]]:
+    """Return the frames' order, darkest first, and their stops from 0.
+
+    A data set's exposures are part of its definition, so they are never refused; `data check` compares them with the
+    pixels. Those only put the frames in order, and decide whether bare numbers are stops or seconds.
+    """
+    codes = [frame[::8, ::8] / full_scale(frame) for frame in bracket.frames]
+    order = np.argsort([each.mean() for each in codes], kind="stable").tolist()
+    readings = [np.sort(stops) - min(stops) for stops in bracket.readings]
+    steps = []
+    for dark, bright in pairwise(codes[index] for index in order):
+        usable = (dark > 0.02) & (bright > 0.02) & (bright < 0.95)
+        steps.append(GAMMA * np.median(np.log2(bright[usable] / dark[usable])) if usable.any() else np.nan)
+    return order, min(readings, key=lambda stops: np.nansum(np.abs(np.diff(stops) - steps))).tolist()
+
+
+def _check_scale(target: np.ndarray, frames: list[np.ndarray], stops: list[float]) -> None:
+    """Refuse a target that is not on the darkest frame's scale. One frame whose mid-tones agree with it is enough."""
+    ratios = []
+    for frame, stop in zip(frames, stops, strict=True):
+        coded = frame[::4, ::4] / full_scale(frame)
+        if (middle := (coded > 0.1) & (coded < 0.9)).any():
+            ratios.append(np.median(target[::4, ::4][middle] * 2**stop / coded[middle] ** GAMMA))
     require(
-        0.6 < ratio < 1.6,
-        f"its target is {ratio:.2g} times its frames' radiance; 1 must be where the darkest frame clips",
+        not ratios or any(0.6 < ratio < 1.6 for ratio in ratios),
+        f"its target is {np.median(ratios or [1]):.2g} times its frames' radiance; "
+        "1 must be where the darkest frame clips",
     )
 
 
@@ -77,9 +97,9 @@ class Kalantari(SceneDataModule[Scene]):
             bracket, target = read_bracket(files), read_hdr(files.target)
             require(bracket.readings, "has no exposure file, such as exposure.txt")
             require(target.shape == bracket.frames[0].shape, f"{files.target.name} and the frames differ in size")
-            order, stops, *_ = calibration_of(bracket, "gamma")
-            _check_scale(target, bracket.frames[order[len(order) // 2]], stops[len(order) // 2])
-        frames = [to_16_bits(frame, white_level(frame)) for frame in bracket.frames]
+            order, stops = _stated_stops(bracket)
+            _check_scale(target, [bracket.frames[index] for index in order], stops)
+        frames = [to_16_bits(frame, full_scale(frame)) for frame in bracket.frames]
         planes = np.stack([frames[index].transpose(2, 0, 1) for index in order])
         return Scene(
             torch.from_numpy(planes),

@@ -13,7 +13,7 @@ from lightning_hdr.errors import naming, require
 from lightning_hdr.files.folders import list_files, walk
 from lightning_hdr.files.images import finite, read_image
 from lightning_hdr.imaging.modulo import sensor_range, wrap
-from lightning_hdr.inference.modulo_input import read_modulo
+from lightning_hdr.inputs.modulo import read_modulo
 
 from .base import SceneDataModule
 from .splits import Splits, split_folder

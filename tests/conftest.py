@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from lightning_hdr.cli.main import main
-from lightning_hdr.files.images import write_image
+from lightning_hdr.files.image_writer import write_image
 from lightning_hdr.imaging.procedural import procedural_scene
 
 os.environ.update(

@@ -53,7 +53,7 @@ def test_imaging_is_exact_under_autocast(dtype):
             warp(image, flow),
             attention.bracket_angle(sample.frames, 7),
             align(*sample[:3]).flows[0],
-            moving_scene(image, image[None], 3, 1, torch.ones(1), torch.ones(1, 1), Draws([0]))[0],
+            moving_scene(image, image[None], 3, 1, torch.ones(1), torch.ones(1), torch.ones(1, 1), Draws([0]))[0],
             flow_merge(sample).hdr,
         ]
 
@@ -131,11 +131,11 @@ def test_baselines_rank_as_expected():
 
 def test_objects_hide_the_background_and_move():
     background, texture = torch.zeros(1, 3, 64, 64), torch.ones(1, 1, 3, 64, 64)
-    scene = moving_scene(background, texture, 3, 1, torch.zeros(1), torch.full((1, 1), 6.0), Draws([3]))[0]
+    scene = moving_scene(background, texture, 3, 1, torch.zeros(1), torch.zeros(1), torch.full((1, 1), 6.0), Draws([3]))[0]
     assert 0.03 < (scene[:, 1] == 1).float().mean() < 0.8
     assert (scene[:, 0] - scene[:, 1]).abs().max() == pytest.approx(1)
     scene = moving_scene(
-        radiance(), torch.ones(1, 1, 3, 128, 160), 3, 1, torch.zeros(1), torch.zeros(1, 1), Draws([3])
+        radiance(), torch.ones(1, 1, 3, 128, 160), 3, 1, torch.zeros(1), torch.zeros(1), torch.zeros(1, 1), Draws([3])
     )[0]
     assert torch.allclose(scene, radiance()[:, None], atol=1e-4)
 
@@ -143,7 +143,7 @@ def test_objects_hide_the_background_and_move():
 def test_the_cameras_flow_undoes_its_shake():
     still = radiance()
     scene, knots = moving_scene(
-        still, torch.ones(1, 0, 3, 128, 160), 2, 1, torch.full((1,), 4.0), torch.zeros(1, 0), Draws([0])
+        still, torch.ones(1, 0, 3, 128, 160), 2, 1, torch.full((1,), 4.0), torch.full((1,), 3.0), torch.zeros(1, 0), Draws([0])
     )
     undone = warp(scene[:, 0], from_knots(knots[:, 0], (128, 160)), "bicubic")
     assert (undone - still)[..., 16:-16, 16:-16].abs().mean() < 0.15 * (scene[:, 0] - still).abs().mean()

@@ -17,7 +17,8 @@ from lightning_hdr.comparison.runner import Outcome, Run
 from lightning_hdr.comparison.statistics import bootstrap, summarise
 from lightning_hdr.comparison.stored import find_results, read_result
 from lightning_hdr.comparison.tables import build_tables
-from lightning_hdr.files.images import read_hdr, write_image
+from lightning_hdr.files.image_writer import write_image
+from lightning_hdr.files.images import read_hdr
 from lightning_hdr.files.samples import write_tensor
 from lightning_hdr.files.weights import Weights, write_weights
 from lightning_hdr.imaging.attention import moving_regions

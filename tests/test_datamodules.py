@@ -13,7 +13,8 @@ from lightning_hdr.datamodules.kalantari import Kalantari
 from lightning_hdr.datamodules.modulo import ModuloSynthesis
 from lightning_hdr.datamodules.modulo_pairs import ModuloPairs
 from lightning_hdr.datamodules.splits import hold_out, split_folder
-from lightning_hdr.files.images import read_image, write_image
+from lightning_hdr.files.image_writer import write_image
+from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.brackets import linearise
 from lightning_hdr.imaging.modulo import wrapped_differences
 from lightning_hdr.imaging.procedural import procedural_scene

@@ -11,7 +11,8 @@ import tifffile
 
 from lightning_hdr import InputError
 from lightning_hdr.files.folders import list_files
-from lightning_hdr.files.images import finite, read_exif_exposure, read_hdr, read_image, write_image
+from lightning_hdr.files.image_writer import write_image
+from lightning_hdr.files.images import finite, read_exif_exposure, read_hdr, read_image
 
 
 def random_image(seed, dtype, channels=3):

@@ -9,10 +9,11 @@ from test_images import write_jpeg
 
 import lightning_hdr
 from lightning_hdr.datamodules.brackets import BracketSynthesis
-from lightning_hdr.files.images import read_image, write_image
+from lightning_hdr.files.image_writer import write_image
+from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.procedural import procedural_scene
-from lightning_hdr.inference.calibration import calibrate
 from lightning_hdr.inference.methods import load_method
+from lightning_hdr.inputs.calibration import calibrate
 
 SCENE = procedural_scene(3, 160, 224)
 SCENE = (SCENE / np.quantile(SCENE, 0.995)).clip(0, 1)

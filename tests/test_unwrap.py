@@ -6,7 +6,8 @@ import torch
 from helpers import hill
 
 import lightning_hdr
-from lightning_hdr.files.images import read_image, write_image
+from lightning_hdr.files.image_writer import write_image
+from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.procedural import procedural_scene
 from lightning_hdr.networks import jumpnet
 

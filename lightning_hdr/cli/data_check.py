@@ -16,11 +16,13 @@ from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.evaluation.pictures import to_bytes
 from lightning_hdr.evaluation.tables import print_table
 from lightning_hdr.files.folders import HDR_SUFFIXES, list_files, walk
-from lightning_hdr.files.images import read_exif_exposure, read_image, write_image
+from lightning_hdr.files.image_writer import write_image
+from lightning_hdr.files.images import read_image, read_tags
 from lightning_hdr.files.scenes import scene_files, scene_folders, target_in
+from lightning_hdr.imaging.blocks import full_scale
 from lightning_hdr.imaging.preview import preview
-from lightning_hdr.inference.bracket_input import calibration_of, read_bracket
-from lightning_hdr.inference.calibration import white_level
+from lightning_hdr.inputs.bracket import read_bracket
+from lightning_hdr.inputs.calibration import calibrate
 
 _CELL = (192, 128)
 _SAME_SCENE = 0.995  # Correlation of thumbnails from which two scenes count as one.
@@ -59,8 +61,8 @@ def _bracket(data: Any, name: str, with_targets: bool) -> _Report:
     if with_targets:
         data.load(name)  # A set with targets must have one for every scene, of the frames' size.
     bracket = read_bracket(files)
-    order, stops, response, *_ = calibration_of(bracket)
-    frames = [bracket.frames[index] / np.float32(white_level(bracket.frames[index])) for index in order]
+    order, stops, response, *_ = calibrate(bracket)
+    frames = [bracket.frames[index] / np.float32(full_scale(bracket.frames[index])) for index in order]
     return _describe(
         bracket.frames[0],
         frames[len(frames) // 2] ** 2.2,
@@ -77,7 +79,7 @@ def _is_bracket(folder: Path) -> bool:
     frames, exposures, _ = scene_files(folder)
     if len(frames) < 2 or list_files(folder, HDR_SUFFIXES):
         return False
-    return frames[0].suffix.lower() not in (".tif", ".tiff") or bool(exposures or read_exif_exposure(frames[0]))
+    return frames[0].suffix.lower() not in (".tif", ".tiff") or bool(exposures or read_tags(frames[0]).seconds)
 
 
 def _layout(root: Path) -> tuple[str, Any, Any]:

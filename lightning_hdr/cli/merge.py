@@ -1,19 +1,25 @@
 """`merge`: exposure brackets to HDR images."""
 
+import argparse
+import sys
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lightning_hdr.cli.batch import Job, command_parser, run_jobs
 from lightning_hdr.cli.results import add_method_options, chosen_method, result_patterns, write_result
-from lightning_hdr.errors import require, unknown
-from lightning_hdr.files.scenes import frame_files, frames_in, scene_files, scene_folders
+from lightning_hdr.errors import InputError, require, unknown
+
+if TYPE_CHECKING:
+    from lightning_hdr.files.scenes import SceneFiles
+    from lightning_hdr.inputs.merging import Prepared
 
 _RESPONSES = {
     "gamma": "gamma 2.2",
     "srgb": "sRGB curve",
     "linear": "linear frames",
+    "profile": "the ICC profile's curve",
     "recover": "recovered response curve",
 }
 
@@ -34,6 +40,70 @@ def _reference(given: str | None, names: list[str]) -> int | None:
     return names.index(Path(given).name)
 
 
+class _Read(NamedTuple):
+    """A bracket that is ready to merge, the tags that its result keeps, and how it was understood."""
+
+    prepared: "Prepared"
+    credits: dict[str, str]
+    remark: str
+
+
+def _read(files: "SceneFiles", options: argparse.Namespace) -> _Read:
+    from lightning_hdr.inputs.bracket import read_bracket
+    from lightning_hdr.inputs.calibration import calibrate
+    from lightning_hdr.inputs.merging import prepare
+
+    bracket = read_bracket(files, options.ev)
+    calibration = calibrate(bracket, options.response)
+    prepared = prepare(bracket, calibration, _reference(options.reference, bracket.names), options.scale)
+    pose = calibration.order[prepared.sample.reference]
+    steps = " ".join(f"{stop:.3g}" for stop in calibration.stops)
+    remarks = [f"EV {steps} from {bracket.source}", _RESPONSES[calibration.response]]
+    if calibration.black.any():
+        remarks.append(f"black at {calibration.black.mean():.1%}")
+    if calibration.white < 1:
+        remarks.append(f"clipping at {calibration.white:.1%}")
+    return _Read(prepared, dict(bracket.tags[pose].credits), "; ".join([*remarks, f"pose of {bracket.names[pose]}"]))
+
+
+def _folder_jobs(folder: Path, options: argparse.Namespace) -> list[Job]:
+    """Return a job for each bracket in a folder. An exposure file, or an EV for each frame, makes it one bracket."""
+    from lightning_hdr.files.scenes import SceneFiles, frames_in, scene_files
+    from lightning_hdr.inputs.cards import split_brackets
+
+    frames, name = frames_in(folder), folder.resolve().name
+    whole = Job(folder, name, frames, lambda: _read(scene_files(folder), options))
+    try:
+        if scene_files(folder).exposures or len(options.ev or ()) == len(frames):
+            return [whole]
+    except InputError:  # The job reports it.
+        return [whole]
+    brackets, reason = split_brackets(frames)
+    if len(brackets) == 1:
+        return [whole]
+    parts = ", ".join(f"{each[0].name} to {each[-1].name}" if each[1:] else each[0].name for each in brackets)
+    print(f"{folder}: split into {len(brackets)} brackets by {reason}: {parts}", flush=True)
+    return [
+        Job(each[0], f"{name}-{each[0].stem}", each, partial(_read, SceneFiles(each), options)) for each in brackets
+    ]
+
+
+def _jobs(options: argparse.Namespace) -> list[Job]:
+    from lightning_hdr.files.scenes import frame_files, left_out, scene_folders
+
+    inputs: list[Path] = options.inputs
+    if not inputs[0].is_dir():
+        return [Job(inputs[0], inputs[0].stem, inputs, lambda: _read(frame_files(inputs), options))]
+    jobs = []
+    for root in inputs:
+        for note in left_out(root):
+            print(note, file=sys.stderr)
+        folders = scene_folders(root)
+        require(folders, f"{root}: holds no frames (TIFF, PNG, JPEG, BMP or RAW)")
+        jobs += [job for folder in folders for job in _folder_jobs(folder, options)]
+    return jobs
+
+
 def run(command: str, arguments: list[str]) -> int:
     """Merge each bracket."""
     parser = command_parser(command)
@@ -49,7 +119,15 @@ def run(command: str, arguments: list[str]) -> int:
         metavar="FILE|INDEX",
         help="frame whose pose is kept, counted from 0; default: the middle exposure",
     )
-    parser.add_argument("--response", choices=["auto", *_RESPONSES], default="auto", help="how the frames are coded")
+    parser.add_argument(
+        "--response",
+        choices=["auto", "gamma", "srgb", "linear", "recover"],
+        default="auto",
+        help="how the frames are coded",
+    )
+    parser.add_argument(
+        "--scale", choices=["shortest", "reference"], default="shortest", help="the frame whose brightness is kept"
+    )
     # A leading space keeps a negative fraction from being taken for an option.
     options = parser.parse_args(
         [f" {each}" if each[:1] == "-" and each[1:].replace("/", "", 1).isdecimal() else each for each in arguments]
@@ -59,26 +137,14 @@ def run(command: str, arguments: list[str]) -> int:
         require(path.exists(), f"{path}: no such file or folder")
     require(len({path.is_dir() for path in inputs}) == 1, "give either folders or the frames of one bracket, not both")
 
-    from lightning_hdr.inference.bracket_input import calibration_of, read_bracket, to_sample
+    jobs, method = _jobs(options), chosen_method(options, command)
 
-    def read(folder: Path | None) -> Any:
-        bracket = read_bracket(scene_files(folder) if folder else frame_files(inputs), options.ev)
-        calibration = calibration_of(bracket, options.response)
-        sample = to_sample(bracket, calibration, _reference(options.reference, bracket.names))
-        steps = " ".join(f"{stop:.3g}" for stop in calibration.stops)
-        pose = bracket.names[calibration.order[sample.reference]]
-        return sample, f"EV {steps} from {bracket.source}; {_RESPONSES[calibration.response]}; pose of {pose}"
+    def compute(given: _Read) -> tuple[Any, dict[str, str], str]:
+        return given.prepared.finish(method(given.prepared.sample).hdr), given.credits, given.remark
 
     def write(result: Any, outputs: dict[str, Path]) -> str:
-        write_result(result[0], outputs, options.format)
-        return result[1]
+        hdr, credits, remark = result
+        write_result(hdr, outputs, options.format, credits)
+        return remark
 
-    jobs = [] if inputs[0].is_dir() else [Job(inputs[0], inputs[0].stem, inputs, partial(read, None))]
-    for root in inputs if not jobs else ():
-        folders = scene_folders(root)
-        require(folders, f"{root}: holds no frames (TIFF, PNG, JPEG or RAW)")
-        jobs += [Job(each, each.resolve().name, frames_in(each), partial(read, each)) for each in folders]
-    method = chosen_method(options, command)
-    return run_jobs(
-        jobs, options, result_patterns(options.format), lambda given: (method(given[0]).hdr, given[1]), write
-    )
+    return run_jobs(jobs, options, result_patterns(options.format), compute, write)

@@ -37,12 +37,12 @@ def chosen_method(options: argparse.Namespace, task: str) -> "Method":
     return load_method(task, options.method, options.device, options.precision)
 
 
-def write_result(hdr: "Tensor", paths: dict[str, Path], kind: str) -> None:
-    """Write a (1, C, H, W) result in the format `kind`, and its preview."""
+def write_result(hdr: "Tensor", paths: dict[str, Path], kind: str, credits: dict[str, str] | None = None) -> None:
+    """Write a (1, C, H, W) result in the format `kind`, with `write_image`'s credits, and its preview."""
     from lightning_hdr.files.samples import write_tensor
     from lightning_hdr.imaging.preview import preview
 
     hdr = hdr.cpu()  # The device is busy with the next input.
     result, shown = result_patterns(kind)
-    write_tensor(paths[result], hdr)
+    write_tensor(paths[result], hdr, credits)
     write_tensor(paths[shown], preview(hdr).mul_(255).round_().byte())

@@ -58,7 +58,7 @@ def run(command: str, arguments: list[str]) -> int:
     from lightning_hdr.files.samples import write_tensor
     from lightning_hdr.imaging.modulo import rollovers, sensor_range
     from lightning_hdr.imaging.spikes import spike_counts
-    from lightning_hdr.inference.modulo_input import read_recording
+    from lightning_hdr.inputs.modulo import read_recording
 
     sensor_range(options.bits, options.sensor_bits)
     method = chosen_method(options, command)

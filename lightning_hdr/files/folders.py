@@ -8,7 +8,29 @@ from lightning_hdr.errors import require
 
 HDR_SUFFIXES = frozenset({".exr", ".hdr", ".pic", ".pfm"})
 RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".pef"})
-CODED_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".jpg", ".jpeg"})
+CODED_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp"})
+UNREAD_SUFFIXES = frozenset(
+    {
+        ".heic",
+        ".heif",
+        ".avif",
+        ".webp",
+        ".jxl",
+        ".jp2",
+        ".gif",
+        ".tga",
+        ".ppm",
+        ".pgm",
+        ".psd",
+        ".crw",
+        ".srw",
+        ".nrw",
+        ".3fr",
+        ".iiq",
+        ".x3f",
+    }
+)
+"""Images that are not taken as frames. A folder of them is named, so that it is not skipped without a word."""
 LINEAR_SUFFIXES = HDR_SUFFIXES | {".tif", ".tiff", ".npy"}
 
 

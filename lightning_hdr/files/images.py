@@ -1,7 +1,5 @@
-"""The one image reader and writer. Arrays are height x width x channels, grey or RGB."""
+"""The one image reader. Arrays are height x width x channels, grey or RGB."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,39 +7,14 @@ import numpy as np
 import OpenImageIO as oiio
 
 from lightning_hdr.errors import InputError, naming, require
-from lightning_hdr.files.atomic import atomic
+from lightning_hdr.files.colour import REC709, rgb_to_xyz, to_linear
 from lightning_hdr.files.folders import RAW_SUFFIXES
+from lightning_hdr.files.raw import develop, raw_tags
+from lightning_hdr.files.tags import Tags, check_size, opened, tags_of
+from lightning_hdr.imaging.blocks import full_scale
 
-MAX_PIXELS = 200_000_000
-REC709 = (0.64, 0.33, 0.30, 0.60, 0.15, 0.06, 0.3127, 0.3290)
-
-# Reader threads hang forked loader workers, and OpenEXR's new core refuses luminance-chroma files.
-oiio.attribute("threads", 1)
-oiio.attribute("exr_threads", -1)
-oiio.attribute("openexr:core", 0)
-
-
-def _check_size(height: int, width: int) -> None:
-    require(height * width <= MAX_PIXELS, f"{width} x {height} is above the limit of {MAX_PIXELS // 10**6} megapixels")
-
-
-def _check_file(path: Path) -> None:
-    require(path.is_file(), "no such file")
-    require(path.stat().st_size, "the file is empty")
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    options = oiio.ImageSpec()
-    options["oiio:UnassociatedAlpha"] = 1
-    file = oiio.ImageInput.open(str(path), options)
-    if file is None:
-        oiio.geterror()
-        raise InputError("not a readable image: it is damaged or of another format")
-    try:
-        yield file
-    finally:
-        file.close()
+_INTEGERS = ("uint8", "uint16", "uint", "int8", "int16", "int")
+_NOT_RGB = {5: "CMYK", 8: "Lab", 9: "Lab", 10: "Lab"}  # By TIFF's PhotometricInterpretation.
 
 
 def _colour_channels(names: tuple[str, ...]) -> list[int]:
@@ -59,7 +32,7 @@ def _display_window(pixels: np.ndarray, spec: Any) -> np.ndarray:
     """Place the data window in the display window; what it does not cover is black."""
     if spec.roi == spec.roi_full:
         return pixels
-    _check_size(spec.full_height, spec.full_width)
+    check_size(spec.full_height, spec.full_width)
     shown = np.zeros((spec.full_height, spec.full_width, pixels.shape[2]), pixels.dtype)
     both = oiio.intersection(spec.roi, spec.roi_full)
     if both.width > 0 and both.height > 0:
@@ -74,18 +47,11 @@ def _display_window(pixels: np.ndarray, spec: Any) -> np.ndarray:
     return shown
 
 
-def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """Apply an EXIF orientation, 1 to 8."""
     if orientation in (5, 6, 7, 8):
         pixels = pixels.swapaxes(0, 1)
     return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
-
-
-def _rgb_to_xyz(chromaticities: tuple[float, ...]) -> np.ndarray:
-    """Return the 3 x 3 matrix for the CIE xy of red, green, blue and white."""
-    x, y = np.reshape(chromaticities, (4, 2)).T
-    xyz = np.stack([x, y, 1 - x - y])
-    return xyz[:, :3] * np.linalg.solve(xyz[:, :3], xyz[:, 3] / y[3])
 
 
 def finite(pixels: np.ndarray) -> np.ndarray:
@@ -104,27 +70,46 @@ def _dither_rgbe(pixels: np.ndarray) -> np.ndarray:
     return pixels + step * np.random.default_rng(0).random(pixels.shape, np.float32)
 
 
-def _decode(path: Path, dither: bool) -> np.ndarray:
-    with _opened(path) as file:
-        spec, kind = file.spec(), file.format_name()
-        _check_size(spec.height, spec.width)
+def _check_tiff(file: Any) -> None:
+    """Refuse a TIFF whose first page would be misread as the image."""
+    spec = file.spec()
+    space = _NOT_RGB.get(spec.get_int_attribute("tiff:PhotometricInterpretation", 0))
+    require(not space, f"its colours are {space}: save it as RGB")
+    require(spec.depth == 1, "it is a volume: save each slice as a file of its own")
+    size = spec.width, spec.height
+    # A smaller second page is a thumbnail.
+    several = file.seek_subimage(1, 0) and file.spec().width >= size[0] and file.spec().height >= size[1]
+    require(not several, "it has several pages: save each as a file of its own")
+    file.geterror()
+    file.seek_subimage(0, 0)
+
+
+def _decode(path: Path, dither: bool, turned: bool, counts: bool) -> np.ndarray:
+    with opened(path) as file:
+        kind = file.format_name()
+        if kind == "tiff":
+            _check_tiff(file)
+        spec = file.spec()
+        check_size(spec.height, spec.width)
         channels = _colour_channels(spec.channelnames)
-        stored = {"uint8": "uint8", "uint16": "uint16"}.get(str(spec.format), "float")
+        stored = str(spec.format) if kind != "openexr" and str(spec.format) in _INTEGERS else "float"
         pixels = file.read_image(0, 0, min(channels), max(channels) + 1, stored)
         if pixels is None or file.has_error:  # A truncated JPEG comes back padded with grey.
             file.geterror()
             raise InputError("the image is truncated or damaged")
+    if counts and pixels.dtype.kind == "u":  # OpenImageIO stretches packed samples to the whole of their type.
+        pixels >>= max(0, 8 * pixels.itemsize - spec.get_int_attribute("oiio:BitsPerSample", 32))
     if channels != list(range(channels[0], channels[0] + len(channels))):
         pixels = pixels[..., np.subtract(channels, min(channels))]
     if kind == "openexr":
         pixels = _display_window(pixels, spec)
         primaries = spec.getattribute("chromaticities")
         if primaries and len(channels) == 3 and not np.allclose(primaries, REC709, atol=1e-3):
-            matrix = np.linalg.solve(_rgb_to_xyz(REC709), _rgb_to_xyz(primaries))
+            matrix = np.linalg.solve(rgb_to_xyz(REC709), rgb_to_xyz(primaries))
             pixels = np.nan_to_num(pixels, posinf=finite(pixels).max(), neginf=0) @ np.float32(matrix.T)
     if kind == "hdr" and dither:
         pixels = _dither_rgbe(pixels)
-    return _upright(pixels, spec.get_int_attribute("Orientation", 1))
+    return upright(pixels, spec.get_int_attribute("Orientation", 1) if turned else 1)
 
 
 def _load_array(path: Path) -> np.ndarray:
@@ -135,27 +120,6 @@ def _load_array(path: Path) -> np.ndarray:
     return np.array(as_image(mapped))
 
 
-@contextmanager
-def _opened_raw(path: Path) -> Iterator[Any]:
-    try:
-        import rawpy
-    except ImportError:
-        raise InputError('camera RAW needs the "raw" extra: pip install ".[raw]"') from None
-    try:
-        with rawpy.imread(str(path)) as raw:
-            _check_size(raw.sizes.height, raw.sizes.width)
-            yield raw
-    except rawpy.LibRawError as error:
-        raise InputError("not a readable RAW file") from error
-
-
-def _develop_raw(path: Path) -> np.ndarray:
-    with _opened_raw(path) as raw:
-        return raw.postprocess(
-            gamma=(1, 1), no_auto_bright=True, output_bps=16, use_camera_wb=True, adjust_maximum_thr=0
-        )
-
-
 def as_image(array: np.ndarray) -> np.ndarray:
     """Check an array's shape and type, and return it as (H, W, 1 or 3), without alpha."""
     require(array.dtype.kind in "uif", f"expected numbers, got {array.dtype}")
@@ -164,67 +128,60 @@ def as_image(array: np.ndarray) -> np.ndarray:
         array.ndim == 3 and array.shape[2] in (1, 3, 4) and array.size,
         f"expected height x width x 1 or 3 channels, got shape {array.shape}",
     )
-    _check_size(*array.shape[:2])
+    check_size(*array.shape[:2])
     return array[..., :3]
 
 
-def read_image(path: Path, dither: bool = False) -> np.ndarray:
-    """Return a file's stored values, upright and without alpha, as (H, W, 1 or 3).
+def _in_rec709(path: Path) -> np.ndarray:
+    """Return one RAW file as linear uint16."""
+    (frame,), matrix = develop([path])
+    return frame if matrix is None else (frame @ np.float32(matrix.T)).round().clip(0, 65535).astype(np.uint16)
 
-    8- and 16-bit files keep their integer type. Floats may hold any value: see `finite`.
-    `dither` hides the quantisation steps of Radiance files.
+
+def read_image(path: Path, dither: bool = False, turned: bool = True, counts: bool = False) -> np.ndarray:
+    """Return a file's stored values, without alpha, as (H, W, 1 or 3).
+
+    Integer files keep their type. Floats may hold any value: see `finite`.
+
+    Args:
+        path: The file; its content decides the format, but for RAW files and `.npy`.
+        dither: Whether to hide the quantisation steps of Radiance files.
+        turned: Whether to apply the orientation tag.
+        counts: Whether samples of, say, 10 bits keep their values. Otherwise they are stretched to 16 bits.
     """
     with naming(path):
-        _check_file(path)
+        require(path.is_file(), "no such file")
+        require(path.stat().st_size, "the file is empty")
         if path.suffix.lower() == ".npy":
             return _load_array(path)
         if path.suffix.lower() in RAW_SUFFIXES:
-            return _develop_raw(path)
-        return np.ascontiguousarray(_decode(path, dither))
+            return upright(_in_rec709(path), raw_tags(path).orientation if turned else 1)
+        return np.ascontiguousarray(_decode(path, dither, turned, counts))
+
+
+def read_tags(path: Path) -> Tags:
+    """Return what a file's header states."""
+    with naming(path):
+        require(path.is_file(), "no such file")
+        if path.suffix.lower() == ".npy":
+            return Tags()
+        if path.suffix.lower() in RAW_SUFFIXES:
+            return raw_tags(path)
+        with opened(path) as file:
+            return tags_of(file)
 
 
 def read_hdr(path: Path, dither: bool = False) -> np.ndarray:
-    """Return a file of linear values as (H, W, 3) float32, finite and not negative."""
-    pixels = read_image(path, dither)
+    """Return a file of linear values as (H, W, 3) float32, finite and not negative. An ICC profile is applied."""
+    pixels, tags = read_image(path, dither), read_tags(path)
     require(pixels.dtype != np.uint8, f"{path}: has 8 bits a sample, so it is no linear HDR image")
-    return as_rgb(finite(pixels))
+    linear, white = as_rgb(finite(pixels)), np.float32(full_scale(pixels))
+    if isinstance(tags.colour, bytes) and not tags.ours:
+        with naming(path):
+            return finite(to_linear(linear / white, tags.colour) * white)
+    return linear
 
 
 def as_rgb(pixels: np.ndarray) -> np.ndarray:
     """Repeat a grey (H, W, 1) image to three channels; RGB passes through."""
     return pixels if pixels.shape[2] == 3 else pixels.repeat(3, 2)
-
-
-def read_exif_exposure(path: Path) -> float | None:
-    """Return seconds x ISO / f-number squared, or None if the file states no exposure time."""
-    if path.suffix.lower() == ".npy":
-        return None
-    if path.suffix.lower() in RAW_SUFFIXES:
-        with naming(path), _opened_raw(path) as raw:
-            seconds, aperture, iso = raw.other.shutter_speed, raw.other.aperture, raw.other.iso_speed
-    else:
-        with naming(path), _opened(path) as file:
-            spec = file.spec()
-        seconds, aperture = (spec.get_float_attribute(key, 0) for key in ("ExposureTime", "FNumber"))
-        iso = spec.get_int_attribute("Exif:PhotographicSensitivity", 0)
-    return seconds * (iso or 100) / (aperture or 1) ** 2 if seconds > 0 else None
-
-
-def write_image(path: Path, pixels: np.ndarray) -> None:
-    """Write (H, W, C) uint8, uint16 or float32 pixels at that precision; the suffix gives the format."""
-    with atomic(path) as partial:
-        if path.suffix == ".npy":
-            np.save(partial, np.ascontiguousarray(pixels))
-            return
-        if path.suffix == ".hdr":
-            pixels = as_rgb(pixels).clip(0)
-        spec = oiio.ImageSpec(
-            pixels.shape[1], pixels.shape[0], pixels.shape[2], str(pixels.dtype).replace("float32", "float")
-        )
-        spec["compression"] = "zip:1"
-        spec["png:compressionLevel"] = 1
-        if pixels.shape[2] == 1:
-            spec.channelnames = ("Y",)
-        file = oiio.ImageOutput.create(str(partial))
-        if not (file.open(str(partial), spec) and file.write_image(np.ascontiguousarray(pixels)) and file.close()):
-            raise OSError(f"{path}: cannot be written: {file.geterror()}")

@@ -1,6 +1,6 @@
 """Write a sample as the files that a camera would give."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -8,12 +8,12 @@ from torch import Tensor
 
 from lightning_hdr.contracts import BracketSample, ModuloSample
 from lightning_hdr.files.atomic import write_text
-from lightning_hdr.files.images import write_image
+from lightning_hdr.files.image_writer import write_image
 
 
-def write_tensor(path: Path, image: Tensor) -> None:
-    """Write the first image of a (B, C, H, W) batch."""
-    write_image(path, image[0].permute(1, 2, 0).contiguous().cpu().numpy())
+def write_tensor(path: Path, image: Tensor, credits: Mapping[str, str] | None = None) -> None:
+    """Write the first image of a (B, C, H, W) batch; `credits` are as for `write_image`."""
+    write_image(path, image[0].permute(1, 2, 0).contiguous().cpu().numpy(), credits)
 
 
 def write_modulo(path: Path, sample: ModuloSample) -> None:

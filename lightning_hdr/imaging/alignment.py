@@ -11,7 +11,7 @@ from lightning_hdr.imaging.eager import eager
 from lightning_hdr.imaging.flow import choose_flow, estimate_flow
 from lightning_hdr.imaging.precision import exact
 from lightning_hdr.imaging.tone import GAMMA, power
-from lightning_hdr.imaging.warp import from_knots, sample_at, sides, warp
+from lightning_hdr.imaging.warp import from_knots, sample_each, sides, warp
 
 MAX_FACTOR = 16
 _WORKING_PIXELS = 1_600_000
@@ -51,10 +51,7 @@ def read_linear(frame: Tensor, places: Tensor, mode: str) -> Tensor:
         box = box.clamp_min(0).minimum(sides(frame) - 1)
         (left, top), (right, bottom) = box.int().tolist()
         frame, places = frame[..., top : bottom + 1, left : right + 1], places - box[0, :, None, None]
-    # A CPU samples each batch entry on one thread, so the K sets of places go into the batch.
-    part = power(frame, GAMMA)[:, None].expand(-1, places.shape[1], -1, -1, -1)
-    seen = sample_at(part.flatten(0, 1), places.flatten(0, 1), mode)
-    return seen.clamp_(0, 1).unflatten(0, places.shape[:2])
+    return sample_each(power(frame, GAMMA), places, mode).clamp_(0, 1)
 
 
 def matched_pair(frames: Tensor, exposures: Tensor, pair: tuple[int, int], factor: int) -> list[Tensor]:

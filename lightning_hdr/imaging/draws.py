@@ -1,12 +1,14 @@
 """Batched random numbers with one stream per sample."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from lightning_hdr.imaging.upload import upload
 
 
 class Draws:
@@ -24,7 +26,23 @@ class Draws:
         return [np.random.default_rng(seed) for seed in self._seeds]
 
     def _stack(self, rows: Sequence[object]) -> Tensor:
-        return torch.from_numpy(np.array(rows, np.float32)).to(self.device)
+        return upload(np.array(rows, np.float32), self.device)
+
+    def integers(self, count: int) -> list[int]:
+        """Return a whole number below `count` per sample, on the host."""
+        return [int(stream.integers(count)) for stream in self._streams]
+
+    def divide(self, probability: float) -> Iterator[tuple[bool, Tensor, "Draws"]]:
+        """Pick samples at random. Yield, for the picked ones and then the others: which they are, their rows and draws.
+
+        The host decides, so it need not ask the device how many there are. An empty group is left out.
+        """
+        picks = [probability > 0 and stream.random() < probability for stream in self._streams]
+        for picked in (True, False):
+            if rows := [row for row, pick in enumerate(picks) if pick == picked]:
+                group = Draws([self._seeds[row] for row in rows], self.device)
+                group._streams = [self._streams[row] for row in rows]
+                yield picked, upload(rows, self.device, torch.long), group
 
     def uniform(self, low: float, high: float, *shape: int) -> Tensor:
         """Return (B, *shape) values, uniform in [low, high]."""

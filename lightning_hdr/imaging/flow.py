@@ -9,12 +9,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lightning_hdr.imaging.precision import exact
-from lightning_hdr.imaging.warp import pixel_grid, resize_flow, sample_at, warp
+from lightning_hdr.imaging.upload import upload
+from lightning_hdr.imaging.warp import pixel_grid, resize_flow, sample_at, sides, warp
 
 _COARSEST = 16  # Least side of the pyramid's top.
 _SEARCHED = 2  # The finest level with a whole-pixel search; the camera is first fitted there.
 _WINDOW = 2  # Radius of the patches that are matched.
 _NOISE = 0.003  # Differences this small count as a perfect match.
+_LOCAL_MEAN = 0.8  # Share of the local brightness that is ignored: a camera's frames never agree on it exactly.
 
 
 def box_mean(image: Tensor, radius: int) -> Tensor:
@@ -50,9 +52,8 @@ def _best(fixed: Tensor, moving: Tensor, flows: Tensor, penalty: Tensor | float 
 
 def _search(fixed: Tensor, moving: Tensor, flow: Tensor, reach: int) -> Tensor:
     """Try all whole-pixel steps up to `reach`, with a slight preference for short ones."""
-    steps = fixed.new_tensor([(x, y) for x in range(-reach, reach + 1) for y in range(-reach, reach + 1)])[
-        ..., None, None
-    ]
+    reached = range(-reach, reach + 1)
+    steps = upload([(x, y) for x in reached for y in reached], fixed.device)[..., None, None]
     return _best(fixed, moving, flow[:, None] + steps, 5e-4 * steps.norm(dim=1))
 
 
@@ -94,18 +95,19 @@ def _refine(fixed: Tensor, moving: Tensor, flow: Tensor) -> Tensor:
 def _fit_camera(fixed: Tensor, moving: Tensor, flow: Tensor) -> Tensor:
     """Return the second-degree polynomial flow that most textured pixels of a dense flow agree with."""
     height, width = flow.shape[2:]
-    x, y = (pixel_grid(flow) + 0.5 - flow.new_tensor([width / 2, height / 2])[:, None, None]) * (2 / max(height, width))
+    x, y = (pixel_grid(flow) + 0.5 - sides(flow)[:, None, None] / 2) * (2 / max(height, width))
     basis = torch.stack([torch.ones_like(x), x, y, x * x, x * y, y * y]).flatten(1).T
     xx, xy, yy = box_mean(_equations(fixed, moving, flow)[0][:, :3], _WINDOW).flatten(2)[..., None].unbind(1)
     corner = ((xx * yy - xy * xy) / (xx + yy + 1e-9)).clamp_min(0)
     trust = corner / (corner + 2e-5) + 1e-4
     observed = flow.flatten(2).mT
-    ridge = torch.diag(basis.new_tensor([1e-6, 1e-3, 1e-3, 1e-2, 1e-2, 1e-2]))
+    ridge = torch.diag(upload([1e-6, 1e-3, 1e-3, 1e-2, 1e-2, 1e-2], flow.device))
     fitted = observed.median(1, keepdim=True).values
     for tolerance in (4, 2, 1, 0.5, 0.5, 0.25, 0.25):  # Pixels; reweighting drops the moving objects.
         weights = trust / (1 + (observed - fitted).square().sum(2, keepdim=True) / tolerance**2).square()
         weighted = (basis * weights / weights.sum(1, keepdim=True)).mT
-        fitted = basis @ torch.linalg.solve(weighted @ basis + ridge * tolerance, weighted @ observed)
+        # `solve` would make the host wait for its error check; the ridge keeps the matrix regular.
+        fitted = basis @ torch.linalg.solve_ex(weighted @ basis + ridge * tolerance, weighted @ observed).result
     return fitted.mT.reshape(flow.shape)
 
 
@@ -131,7 +133,8 @@ def estimate_flow(fixed: Tensor, moving: Tensor) -> tuple[Tensor, Tensor]:
         pyramid.append(_shrink(pyramid[-1]))
     dense = camera = torch.zeros_like(pyramid[-1])
     for level in reversed(range(len(pyramid))):
-        pair = fixed, moving = pyramid[level][:, :1], pyramid[level][:, 1:]
+        detail = pyramid[level].sub(box_mean(pyramid[level], 3), alpha=_LOCAL_MEAN)
+        pair = fixed, moving = detail.split(1, 1)
         dense = resize_flow(dense, fixed.shape[2:])
         if level >= _SEARCHED:
             dense = _search(*pair, dense, reach=3 if level == len(pyramid) - 1 else 2 if level > _SEARCHED else 1)
@@ -142,10 +145,14 @@ def estimate_flow(fixed: Tensor, moving: Tensor) -> tuple[Tensor, Tensor]:
         if level <= _SEARCHED:
             camera = _fit_camera(*pair, dense) if level == _SEARCHED else resize_flow(camera, fixed.shape[2:])
             camera = _refine_camera(*pair, camera)
+            if level:  # Noise and flat areas match anything, so the dense flow must earn each departure.
+                dense = choose_flow(*pair, dense, camera, ratio=0.85, margin=0.0)
     return dense, camera
 
 
-def choose_flow(fixed: Tensor, moving: Tensor, dense: Tensor, camera: Tensor) -> Tensor:
-    """Return the camera's flow, except where the dense one matches clearly better."""
+def choose_flow(
+    fixed: Tensor, moving: Tensor, dense: Tensor, camera: Tensor, ratio: float = 0.7, margin: float = _NOISE
+) -> Tensor:
+    """Return the camera's flow, except where the dense one's error, plus `margin`, is below `ratio` times its own."""
     dense_error, camera_error = box_mean(_mismatch(fixed, moving, torch.stack([dense, camera], 1)), 1).split(1, 1)
-    return torch.where(dense_error + _NOISE < 0.7 * camera_error, dense, camera)
+    return torch.where(dense_error + margin < ratio * camera_error, dense, camera)

@@ -1,25 +1,35 @@
 """Set a still HDR image in motion: camera shake, and objects that move and hide what lies behind."""
 
 import torch
-from kornia.geometry import angle_to_rotation_matrix
 from torch import Tensor
 from torch.nn import functional as F
 
 from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.precision import exact
+from lightning_hdr.imaging.upload import upload
 from lightning_hdr.imaging.warp import from_knots, pixel_grid, sample_at, sides
 
 _KNOT_SPACING = 48  # Pixels between the control points of a bend.
 
 
-def _shifts(size: torch.Size, centre: Tensor, shift: Tensor, degrees: Tensor, bend: Tensor, draws: Draws) -> Tensor:
-    """Return (B, 2, h, w) knots of a flow: a random shift, turn about (B, 2) `centre` and bend of (B,) spreads."""
+def _shifts(
+    size: torch.Size, centre: Tensor, shift: Tensor, degrees: Tensor, bend: Tensor, draws: Draws
+) -> tuple[Tensor, Tensor]:
+    """Return the (B, 2, h, w) control points of a random flow, and of its inverse.
+
+    The flow is a shift, a turn about the (B, 2) `centre` and a bend, whose spreads are (B,).
+    """
     rows, columns = (2 + side // _KNOT_SPACING for side in size)
-    knots, random = draws.normal(2, rows, columns), draws.normal(3)
-    spacing = knots.new_tensor([(size[1] - 1) / (columns - 1), (size[0] - 1) / (rows - 1)])
-    offsets = pixel_grid(knots) * spacing[:, None, None] - centre[..., None, None]
-    turned = torch.einsum("bij,bjhw->bihw", angle_to_rotation_matrix(degrees * random[:, 0]), offsets)
-    return turned - offsets + (shift[:, None] * random[:, 1:])[..., None, None] + bend.view(-1, 1, 1, 1) * knots
+    bends = bend.view(-1, 1, 1, 1) * draws.normal(2, rows, columns)
+    turn, slide = draws.normal(3).split([1, 2], 1)
+    spacing = upload([(size[1] - 1) / (columns - 1), (size[0] - 1) / (rows - 1)], centre.device)
+    offsets = pixel_grid(bends) * spacing[:, None, None] - centre[..., None, None]
+    angle = (degrees * turn[:, 0]).deg2rad()  # kornia's rotation matrix makes the host wait for a GPU.
+    rotation = torch.stack([angle.cos(), angle.sin(), -angle.sin(), angle.cos()], 1).view(-1, 2, 2)
+    turned = torch.einsum("bij,bjhw->bihw", rotation, offsets)
+    flow = turned - offsets + (shift[:, None] * slide)[..., None, None] + bends
+    # Exact for the shift and the turn; the bend is so smooth that it hardly changes along the flow.
+    return flow, -torch.einsum("bji,bjhw->bihw", rotation, flow)
 
 
 def _places(image: Tensor, knots: Tensor) -> Tensor:
@@ -46,7 +56,14 @@ def _cover(like: Tensor, centre: Tensor, radii: Tensor, draws: Draws) -> Tensor:
 
 @exact
 def moving_scene(
-    background: Tensor, textures: Tensor, frames: int, reference: int, shake: Tensor, speed: Tensor, draws: Draws
+    background: Tensor,
+    textures: Tensor,
+    frames: int,
+    reference: int,
+    shake: Tensor,
+    turn: Tensor,
+    speed: Tensor,
+    draws: Draws,
 ) -> tuple[Tensor, Tensor]:
     """Return (B, frames, 3, H, W) radiance in [0, 1], and the camera's flow as `BracketSample` holds it.
 
@@ -58,11 +75,12 @@ def moving_scene(
         frames: Number of instants.
         reference: Index of the instant that is the target.
         shake: (B,) spread of the camera's shift, in pixels.
+        turn: (B,) spread of the camera's turn, in degrees.
         speed: (B, K) spread of each object's shift, in pixels; at 0 the object is left out.
         draws: One stream per sample.
     """
     size = background.shape[2:]
-    extent, side = background.new_tensor(size[::-1]), min(size)
+    extent, side = sides(background), min(size)
     layers = []
     for texture, spread in zip(textures.unbind(1), speed.unbind(1), strict=True):
         centre = draws.uniform(0.05, 0.95, 2) * extent
@@ -71,14 +89,14 @@ def moving_scene(
         layers.append((torch.cat([texture * cover, cover], 1), centre, spread))
     scene = background.new_empty(len(background), frames, 3, *size)
     middle = extent.expand(len(scene), 2) / 2
-    camera = [
-        _shifts(size, middle, shake, shake / 15, shake / 15, draws) * (index != reference) for index in range(frames)
-    ]
+    camera, inverses = zip(*(_shifts(size, middle, shake, turn, shake / 15, draws) for _ in range(frames)), strict=True)
+    camera_flow = torch.stack(inverses, 1)
+    camera_flow[:, reference] = 0
     for index, instant in enumerate(scene.unbind(1)):
         instant.copy_(background if index == reference else _mirrored(background, _places(background, camera[index])))
         for layer, centre, spread in layers:
             if index != reference:
-                knots = _shifts(size, centre, spread, (spread / 3).clamp_max(6), (spread / 6).clamp_max(3), draws)
+                knots, _ = _shifts(size, centre, spread, (spread / 3).clamp_max(6), (spread / 6).clamp_max(3), draws)
                 layer = sample_at(layer, _places(layer, knots))
             instant.addcmul_(instant, layer[:, 3:], value=-1).add_(layer[:, :3])
-    return scene.clamp_(0, 1), -torch.stack(camera, 1)  # The inverse of so smooth a flow is its negative.
+    return scene.clamp_(0, 1), camera_flow

@@ -5,6 +5,11 @@ from torch import Tensor
 from lightning_hdr.imaging.draws import Draws
 
 
+def noise_spread(signal: Tensor, gain: Tensor | float, read: Tensor | float) -> Tensor:
+    """Return the standard deviation of the noise that `add_noise` adds."""
+    return (signal * gain).add_(read**2).sqrt_()
+
+
 def add_noise(signal: Tensor, gain: Tensor | float, read: Tensor | float, draws: Draws) -> Tensor:
     """Add Gaussian noise of variance `gain * signal + read ** 2`: shot noise and read noise.
 
@@ -14,4 +19,4 @@ def add_noise(signal: Tensor, gain: Tensor | float, read: Tensor | float, draws:
         read: Standard deviation in the dark, in signal units.
         draws: One stream per sample.
     """
-    return signal.addcmul((signal * gain).add_(read**2).sqrt_(), draws.normal(*signal.shape[1:]))
+    return signal.addcmul(noise_spread(signal, gain, read), draws.normal(*signal.shape[1:]))

@@ -7,10 +7,10 @@ from torch.nn import functional as F
 from lightning_hdr.imaging.precision import exact
 
 
-def pixel_grid(like: Tensor) -> Tensor:
-    """Return the (2, H, W) x and y of each pixel of an (..., H, W) image."""
+def pixel_grid(like: Tensor, top: int = 0, left: int = 0) -> Tensor:
+    """Return the (2, H, W) x and y of each pixel of an (..., H, W) image, whose corner lies at `top` and `left`."""
     y, x = (torch.arange(side, dtype=torch.float32, device=like.device) for side in like.shape[-2:])
-    return torch.stack(torch.meshgrid(x, y, indexing="xy"))
+    return torch.stack(torch.meshgrid(x + left, y + top, indexing="xy"))
 
 
 def sides(image: Tensor) -> Tensor:
@@ -26,6 +26,13 @@ def sample_at(image: Tensor, places: Tensor, mode: str = "bilinear", padding: st
     """
     scale = 2 / (sides(image) - 1).clamp_min(1)
     return F.grid_sample(image, (places * scale[:, None, None]).sub_(1).movedim(1, 3), mode, padding, True)
+
+
+def sample_each(image: Tensor, places: Tensor, mode: str) -> Tensor:
+    """Read (B, C, H, W) at K sets of positions, (B, K, 2, h, w), as (B, K, C, h, w)."""
+    # A CPU samples each batch entry on one thread, so the sets go into the batch.
+    copies = image[:, None].expand(-1, places.shape[1], -1, -1, -1)
+    return sample_at(copies.flatten(0, 1), places.flatten(0, 1), mode).unflatten(0, places.shape[:2])
 
 
 def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:

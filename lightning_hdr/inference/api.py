@@ -17,12 +17,14 @@ from torch import Tensor
 from lightning_hdr.contracts import Estimate
 from lightning_hdr.errors import require
 from lightning_hdr.files.images import as_image
-from lightning_hdr.files.scenes import frame_files, scene_files
+from lightning_hdr.files.scenes import SceneFiles, frame_files, scene_files
 from lightning_hdr.imaging.spikes import spike_counts
-from lightning_hdr.inference.bracket_input import bracket_of, calibration_of, read_bracket, to_sample
-from lightning_hdr.inference.calibration import Response
 from lightning_hdr.inference.methods import Precision, load_method
-from lightning_hdr.inference.modulo_input import modulo_sample, read_recording
+from lightning_hdr.inputs.bracket import bracket_of, read_bracket
+from lightning_hdr.inputs.calibration import Response, calibrate
+from lightning_hdr.inputs.cards import split_brackets
+from lightning_hdr.inputs.merging import Scale, prepare
+from lightning_hdr.inputs.modulo import modulo_sample, read_recording
 
 Image: TypeAlias = np.ndarray | Tensor | str | os.PathLike[str]
 
@@ -93,25 +95,40 @@ def unwrap(
     )
 
 
+def _one_bracket(folder: Path, ev: Sequence[float] | None) -> SceneFiles:
+    files = scene_files(folder)
+    if not files.exposures and (ev is None or len(ev) != len(files.frames)):
+        brackets, reason = split_brackets(files.frames)
+        starts = ", ".join(frames[0].name for frames in brackets)
+        message = (
+            f"{folder}: by {reason}, its frames are {len(brackets)} brackets, from {starts}; give the files of one"
+        )
+        require(len(brackets) == 1, message)
+    return files
+
+
 def merge(
     frames: Sequence[Image] | Image,
     ev: Sequence[float] | None = None,
     reference: int | None = None,
     *,
     response: Response = "auto",
+    scale: Scale = "shortest",
     method: str | Path | None = None,
     device: str | torch.device | None = None,
     precision: Precision = "auto",
     with_maps: bool = False,
 ) -> Any:
-    """Return the linear RGB image of a bracket, on the scale of its shortest exposure.
+    """Return the linear Rec. 709 image of a bracket.
 
     Args:
-        frames: Two to nine frames in any order (uint8, uint16 or floats in [0, 1]), their files, or their folder.
+        frames: Two to 32 frames in any order (uint8, uint16 or floats in [0, 1]), their files, or their folder.
         ev: Stops of each frame; higher is brighter. The default is the folder's exposure file, then EXIF, and
             last an estimate from the pixels, with a warning.
         reference: Index, in the given order, of the frame whose pose is kept; the default is the middle exposure.
         response: How the frames are coded: `gamma` 2.2, `srgb`, `linear`, a curve to `recover`, or `auto` to decide.
+        scale: With `shortest`, 1 is where the darkest frame clips. With `reference`, the image is as bright as the
+            reference frame, and its highlights go above 1.
         method: A method's name or a checkpoint; the default is `flowmerge`.
         device: The default is a GPU if there is one.
         precision: `float32` turns half precision off.
@@ -126,12 +143,16 @@ def merge(
     if all(isinstance(each, str | os.PathLike) for each in given):
         paths = [Path(each) for each in given]
         bracket = read_bracket(
-            scene_files(paths[0]) if len(paths) == 1 and not paths[0].is_file() else frame_files(paths), ev
+            _one_bracket(paths[0], ev) if len(paths) == 1 and not paths[0].is_file() else frame_files(paths), ev
         )
     else:
         bracket = bracket_of([_array(each) for each in given], [f"frame {index}" for index in range(len(given))], ev)
-    calibration = calibration_of(bracket, response)
+    calibration = calibrate(bracket, response)
     if not bracket.readings:
         stops = ", ".join(f"{stop:.2f}" for stop in calibration.stops)
-        warnings.warn(f"no exposures are given: estimated {stops} stops from the pixels", stacklevel=2)
-    return _like(given[0], run(to_sample(bracket, calibration, reference)), with_maps)
+        warnings.warn(
+            f"no exposures are given: estimated {stops} stops from the pixels, so the scale is a guess", stacklevel=2
+        )
+    prepared = prepare(bracket, calibration, reference, scale)
+    hdr, maps = run(prepared.sample)
+    return _like(given[0], Estimate(prepared.finish(hdr), maps), with_maps)

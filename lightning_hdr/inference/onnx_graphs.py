@@ -9,8 +9,8 @@ from torch import Tensor
 
 from lightning_hdr.contracts import BracketSample, ModuloSample
 from lightning_hdr.imaging.alignment import Alignment, reduce
+from lightning_hdr.networks.aligned_merger import AlignedMerger
 from lightning_hdr.networks.base import Network
-from lightning_hdr.networks.flowmerge import FlowMerge
 from lightning_hdr.networks.jumpnet import JumpNet
 from lightning_hdr.networks.kalantari import KalantariNet
 from lightning_hdr.networks.single_image import SingleImage
@@ -73,7 +73,7 @@ def _(network: KalantariNet, size: tuple[int, int]) -> Graph:
 
 
 @graph_of.register
-def _(network: FlowMerge, size: tuple[int, int]) -> Graph:
+def _(network: AlignedMerger, size: tuple[int, int]) -> Graph:
     def merge(frames: Tensor, exposures: Tensor, flows: Tensor) -> Tensor:
         alignment = Alignment(2, reduce(frames[0], 2)[None], {0: flows[:, 0], 2: flows[:, 1]})
         return network.estimate(BracketSample(frames, exposures, 1), alignment).hdr

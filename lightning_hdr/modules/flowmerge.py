@@ -8,10 +8,9 @@ from lightning_hdr.contracts import BracketSample, target_of
 from lightning_hdr.imaging.brackets import clipping
 from lightning_hdr.imaging.tone import inverse_mu_law, mu_law
 from lightning_hdr.modules.attendense import MaskWeightedModule
-from lightning_hdr.networks.flowmerge import FlowMerge
+from lightning_hdr.networks.aligned_merger import AlignedMerger
 
 _FLOOR = 4e-6  # A mean squared error of 54 dB, below which gains count for little.
-_NOISE_WEIGHT = 0.003  # Matches the slope of a square root at 44 dB.
 
 
 class FlowMergeModule(MaskWeightedModule):
@@ -24,11 +23,20 @@ class FlowMergeModule(MaskWeightedModule):
         network: The network to train.
         linear_weight: Weight of the linear error, which stresses the highlights.
         alpha: Share of the weight that AttenDense's mask decides.
+        noise_weight: Weight of the unclipped samples' logarithm. At 0.003 it has a square root's slope at 44 dB.
     """
 
-    def __init__(self, network: FlowMerge, linear_weight: float = 0.3, alpha: float = 0.0, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        network: AlignedMerger,
+        linear_weight: float = 0.3,
+        alpha: float = 0.0,
+        noise_weight: float = 0.003,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(network, alpha=alpha, **kwargs)
         self.linear_weight = linear_weight
+        self.noise_weight = noise_weight
 
     def losses(self, sample: BracketSample) -> dict[str, Tensor]:
         """Return the loss and its parts."""
@@ -43,5 +51,5 @@ class FlowMergeModule(MaskWeightedModule):
         }
         means = {name: self.weighted(error, sample).mean((1, 2, 3)) + _FLOOR for name, error in errors.items()}
         parts = {name: mean.sqrt().mean() for name, mean in means.items()}
-        noise = _NOISE_WEIGHT * (means["unclipped"] / _FLOOR).log().mean()
+        noise = self.noise_weight * (means["unclipped"] / _FLOOR).log().mean()
         return {"loss": noise + parts["clipped"] + self.linear_weight * parts["linear"], **parts}

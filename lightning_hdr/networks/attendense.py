@@ -33,10 +33,15 @@ class _Up(nn.Sequential):
 class DenseBlock(nn.Module):
     """Two densely joined 3 x 3 layers, and a transition back to the input's width."""
 
-    def __init__(self, width: int, growth: int) -> None:
+    def __init__(self, width: int, growth: int, normalised: bool = False) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(nn.Conv2d(width + index * growth, growth, 3, padding=1) for index in range(2))
-        self.transition = nn.Conv2d(width + 2 * growth, width, 1)
+
+        def layer(inputs: int, outputs: int, size: int) -> nn.Module:
+            convolution = nn.Conv2d(inputs, outputs, size, padding=size // 2)
+            return nn.Sequential(convolution, nn.BatchNorm2d(outputs)) if normalised else convolution
+
+        self.layers = nn.ModuleList(layer(width + index * growth, growth, 3) for index in range(2))
+        self.transition = layer(width + 2 * growth, width, 1)
 
     def forward(self, features: Tensor) -> Tensor:
         """Keep the shape (B, width, H, W)."""
@@ -51,18 +56,20 @@ class AttenDense(DirectMerger):
         frames: Frames per bracket. The middle one is the reference.
         residual: If true, radiance enters through the mu-law and the output corrects the reference frame's
             mu-law. That is not in the paper, and lets a short run keep fine detail.
+        normalised: Whether the dense blocks have batch norm. That is not in the paper either. Without it, Muon lets
+            their activations grow past the range of float16.
     """
 
     multiple, halo, tile = 16, 176, 1536
 
-    def __init__(self, width: int = 64, frames: int = 3, residual: bool = False) -> None:
+    def __init__(self, width: int = 64, frames: int = 3, residual: bool = False, normalised: bool = False) -> None:
         super().__init__(width, frames, residual)
         self.encoders = nn.ModuleList(
             nn.ModuleList([_down(6, width), _down(width, 2 * width), _down(2 * width, 4 * width)])
             for _ in range(frames)
         )
         self.merger = nn.Sequential(
-            _down(4 * width * frames, 4 * width), *(DenseBlock(4 * width, 2 * width) for _ in range(3))
+            _down(4 * width * frames, 4 * width), *(DenseBlock(4 * width, 2 * width, normalised) for _ in range(3))
         )
         self.decoder = nn.ModuleList(
             [

@@ -1,4 +1,4 @@
-"""FlowMerge: align by optical flow, learn what to trust at reduced size, and blend at full size."""
+"""The first design of FlowMerge, which stored checkpoints and configs name. The shipped one is in `flowmerge2`."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,20 +8,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lightning_hdr.contracts import BracketSample, Estimate
+from lightning_hdr.contracts import BracketSample, Maps
 from lightning_hdr.errors import require
-from lightning_hdr.imaging.alignment import MAX_FACTOR, Alignment, align, enlarge, read_linear
+from lightning_hdr.imaging.alignment import MAX_FACTOR, Alignment, enlarge, read_linear
 from lightning_hdr.imaging.brackets import clipping
 from lightning_hdr.imaging.flow import box_mean
-from lightning_hdr.imaging.tone import GAMMA, inverse_mu_law, mu_law, power
+from lightning_hdr.imaging.tone import GAMMA, mu_law, power
+from lightning_hdr.imaging.upload import upload
 from lightning_hdr.imaging.warp import pixel_grid
-from lightning_hdr.networks.base import Network, stack_features
-from lightning_hdr.networks.flowmerge_inputs import CLIP, exposure_of, frame_planes, reference_planes
+from lightning_hdr.networks.aligned_merger import AlignedMerger, exposure_of, pool_sides
+from lightning_hdr.networks.base import stack_features
+from lightning_hdr.networks.flowmerge_inputs import CLIP, frame_planes, reference_planes
 from lightning_hdr.networks.tiles import Window, tiled
 from lightning_hdr.networks.unet import Residual, UNet, convolution
 
 _TILE, _HALO = 512, MAX_FACTOR
-_HEADROOM = 16  # The most that the top of the range usually lies above the reference's clipping level in training.
 _HINTS = 16  # Channels that the reduced-size network hands to the refiner.
 _CORRECTION = (0.12, 0.25)  # The refiner's bound on the mu-law, for unclipped and for clipped samples.
 
@@ -48,15 +49,13 @@ def _above_toe(linear: Tensor, toe: float) -> Tensor:
     return (linear / toe).clamp_(0.1, 1).pow_(4)
 
 
-class FlowMerge(Network):
+class FlowMerge(AlignedMerger):
     """A merger for any number of frames and any reference; its weights are shared between the frames.
 
     Args:
         widths: Channels at each level of the reduced-size U-Net, finest first.
         refiner_blocks: Residual blocks of the refiner, which denoises and sharpens the blend.
     """
-
-    task = "merge"
 
     def __init__(self, widths: Sequence[int] = (32, 64, 96, 96, 128), refiner_blocks: int = 2) -> None:
         super().__init__()
@@ -82,19 +81,14 @@ class FlowMerge(Network):
         for index in alignment.flows:
             inputs = stack_features([*shared, *frame_planes(sample, alignment, index)], self.multiple)
             encoded[index] = self.encode(inputs)
-        # Darker frames tell of highlights and brighter ones of shadows, so the two sides are pooled apart.
-        pooled = []
-        for side in (range(sample.reference), range(sample.reference + 1, len(encoded) + 1)):
-            first, *rest = [encoded[each] for each in side] or [torch.zeros_like(encoded[index])]
-            pooled.append(sum(rest, first) / len(side) if rest else first)
-        context = self.context(torch.cat(pooled, 1))
+        context = self.context(pool_sides(encoded, sample.reference))
         height, width = alignment.frames.shape[3:]
         trust = {}
         for index, features in encoded.items():
             logits = self.judge(features + context)[..., :height, :width].float().contiguous()
             # The start is a cautious merge, with brighter frames counting for more as they are less noisy.
             prior = (exposure_of(sample, index) / exposure_of(sample, sample.reference)).log().clamp(-4, 2)
-            start = prior + prior.new_tensor([-3, -2, 3, 4.5])[:, None, None]
+            start = prior + upload([-3, -2, 3, 4.5], prior.device)[:, None, None]
             trust[index] = (start + 12 * (logits / 4).tanh()).exp()
         summary = self.summarise(context)[..., :height, :width]
         fill, tolerance = summary[:, :4].float().contiguous().split([3, 1], 1)
@@ -110,7 +104,7 @@ class FlowMerge(Network):
             return enlarge(image[..., rows, columns], factor, linear.shape[2:])
 
         kept, clipped = linear / own, clipping(linear, *CLIP)
-        grid = pixel_grid(linear) + linear.new_tensor([window[1].start, window[0].start])[:, None, None]
+        grid = pixel_grid(linear, window[0].start, window[1].start)
         precision = own.square() / ((linear + 0.003) * full(plan.tolerance) + sample.toe**2)
         # Two weighted means: one around the reference, one around the fill for where the reference clips.
         sums, totals = [kept, kept * (full(plan.fill) * own.log()).exp()], [kept.new_ones(()), kept.new_ones(())]
@@ -145,30 +139,22 @@ class FlowMerge(Network):
         change = F.pixel_shuffle(self.refine(features).contiguous(), 2)[..., : blend.shape[2], : blend.shape[3]]
         return (change.float() / 4).tanh() * (_CORRECTION[0] + (_CORRECTION[1] - _CORRECTION[0]) * clipped)
 
-    def forward(self, sample: BracketSample, alignment: Alignment | None = None) -> tuple[Tensor, _Plan]:
-        """Return the (B, 3, H, W) mu-law of the merged image, not yet clipped to [0, 1], and the plan."""
-        plan = self._plan(
-            sample, alignment or align(sample.frames, sample.exposures, sample.reference, sample.camera_flow)
-        )
+    def merge(self, sample: BracketSample, alignment: Alignment) -> tuple[Tensor, _Plan]:
+        """See the base class."""
+        plan = self._plan(sample, alignment)
         return tiled(partial(self._merge, sample, plan), sample.frames.shape[3:], _TILE, _HALO), plan
 
-    def estimate(self, sample: BracketSample, alignment: Alignment | None = None) -> Estimate:
-        """Merge, with our own flow unless it is given. The maps give each frame's and the fill's weight, reduced."""
-        # A wide bracket's shadows would sink into the mu-law's toe, so it is merged on a brighter scale.
-        gain = (sample.exposures[:, sample.reference, None] / _HEADROOM).clamp_min(1)
-        merged, plan = self(sample._replace(exposures=sample.exposures / gain), alignment)
-        hdr = (inverse_mu_law(merged) / gain[..., None, None]).clamp(0, 1)
-        return Estimate(hdr.contiguous(), _weight_maps(sample, plan))
-
-
-def _weight_maps(sample: BracketSample, plan: _Plan) -> dict[str, Tensor]:
-    """Return each source's share of the blend, judging clipping from the reference frame's mean colour."""
-    linear = power(plan.alignment.frames[:, sample.reference].mean(1), GAMMA)
-    clipped, gains = clipping(linear, *CLIP), sample.exposures / sample.exposures[:, sample.reference, None]
-    around = {
-        index: trust[:, :2].sum(1) * (linear * gains[:, index, None, None] < 1) for index, trust in plan.trust.items()
-    }
-    inside = {index: trust[:, 2:].sum(1) * (index < sample.reference) for index, trust in plan.trust.items()}
-    kept, filled = (1 - clipped) / (1 + sum(around.values())), clipped / (1 + sum(inside.values()))
-    shares = {index: kept * around[index] + filled * inside[index] for index in plan.trust} | {sample.reference: kept}
-    return {f"weight_{index + 1}": shares[index] for index in sorted(shares)} | {"weight_fill": filled}
+    def weight_maps(self, sample: BracketSample, plan: _Plan) -> Maps:
+        """Return each source's share of the blend, judging clipping from the reference frame's mean colour."""
+        linear = power(plan.alignment.frames[:, sample.reference].mean(1), GAMMA)
+        clipped, gains = clipping(linear, *CLIP), sample.exposures / sample.exposures[:, sample.reference, None]
+        around = {
+            index: trust[:, :2].sum(1) * (linear * gains[:, index, None, None] < 1)
+            for index, trust in plan.trust.items()
+        }
+        inside = {index: trust[:, 2:].sum(1) * (index < sample.reference) for index, trust in plan.trust.items()}
+        kept, filled = (1 - clipped) / (1 + sum(around.values())), clipped / (1 + sum(inside.values()))
+        shares = {index: kept * around[index] + filled * inside[index] for index in plan.trust} | {
+            sample.reference: kept
+        }
+        return {f"weight_{index + 1}": shares[index] for index in sorted(shares)} | {"weight_fill": filled}

@@ -1,4 +1,4 @@
-"""What FlowMerge's reduced-size network is shown. Each plane is (B, C, h, w) and of about unit size."""
+"""What the first FlowMerge's reduced-size network is shown. Each plane is (B, C, h, w) and of about unit size."""
 
 import torch
 from torch import Tensor
@@ -10,25 +10,10 @@ from lightning_hdr.imaging.brackets import clipping
 from lightning_hdr.imaging.flow import box_mean
 from lightning_hdr.imaging.tone import GAMMA, mu_law, power
 from lightning_hdr.imaging.warp import pixel_grid
-from lightning_hdr.networks.base import pad_to_multiple
+from lightning_hdr.networks.aligned_merger import exposure_of, grain
 
 CLIP = (0.88, 0.98)
 """Linear levels between which a sample stops being trusted."""
-
-
-def exposure_of(sample: BracketSample, index: int) -> Tensor:
-    """Return a frame's (B, 1, 1, 1) exposure."""
-    return sample.exposures[:, index].view(-1, 1, 1, 1)
-
-
-def _grain(frame: Tensor, factor: int) -> Tensor:
-    """Return the finest detail's strength in brightness and in colour; noise has both, texture mostly the first."""
-    frame = pad_to_multiple(frame, 2)
-    a, b, c, d = (frame[..., y::factor, x::factor] for y in (0, 1) for x in (0, 1))
-    detail = a - b - c + d
-    grey = detail.mean(1, keepdim=True)
-    strengths = torch.cat([grey.abs(), (detail - grey).abs().mean(1, keepdim=True)], 1)
-    return (box_mean(strengths, 1) + 5e-4).log() + 5
 
 
 def reference_planes(sample: BracketSample, alignment: Alignment) -> list[Tensor]:
@@ -36,7 +21,7 @@ def reference_planes(sample: BracketSample, alignment: Alignment) -> list[Tensor
     frame, small = sample.frames[:, sample.reference], alignment.frames[:, sample.reference]
     clipped = reduce((frame > CLIP[1] ** (1 / GAMMA)).float(), alignment.factor)
     headroom = exposure_of(sample, sample.reference).log2().clamp_max(6).expand_as(small[:, :1])
-    return [4 * small - 2, 2 * clipped, _grain(frame, alignment.factor), headroom / 3]
+    return [4 * small - 2, 2 * clipped, grain(frame, alignment.factor), headroom / 3]
 
 
 def frame_planes(sample: BracketSample, alignment: Alignment, index: int) -> list[Tensor]:

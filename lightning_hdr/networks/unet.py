@@ -44,22 +44,27 @@ class UNet(nn.Module):
 
     Once trained, an output depends only on nearby inputs, so tiles join exactly.
     The first level, where work costs most, is left to the caller. The `refined` finest levels
-    get a residual block on the way up. With `normalised`, the blocks from the third level on have batch norm:
-    without it, Muon drives nearly all of their units below zero for good.
+    get a residual block on the way up. With `normalised`, the blocks below the `plain_levels` finest levels
+    have batch norm: without it, Muon drives nearly all of their units below zero for good.
     """
 
-    def __init__(self, widths: Sequence[int], refined: int = 0, normalised: bool = False) -> None:
+    def __init__(
+        self, widths: Sequence[int], refined: int = 0, normalised: bool = False, plain_levels: int = 2
+    ) -> None:
         super().__init__()
         steps = list(pairwise(widths))
         self.multiple = 2 ** len(steps)
         self.down = nn.ModuleList(
-            nn.Sequential(convolution(fine, coarse, 2, 2, gain=1), Residual(coarse, normalised and level >= 2))
+            nn.Sequential(
+                convolution(fine, coarse, 2, 2, gain=1), Residual(coarse, normalised and level >= plain_levels)
+            )
             for level, (fine, coarse) in enumerate(steps, 1)
         )
         self.mix = nn.ModuleList(convolution(width, width, 3, gain=0.7) for width in widths[1:-1])
         self.up = nn.ModuleList(convolution(coarse, fine, 1, gain=0.5) for fine, coarse in steps)
         self.refine = nn.ModuleList(
-            Residual(width, normalised and level >= 2) for level, width in enumerate(widths[: min(refined, len(steps))])
+            Residual(width, normalised and level >= plain_levels)
+            for level, width in enumerate(widths[: min(refined, len(steps))])
         )
 
     def forward(self, features: Tensor) -> Tensor:

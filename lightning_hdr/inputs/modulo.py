@@ -7,7 +7,7 @@ import torch
 
 from lightning_hdr.contracts import ModuloSample
 from lightning_hdr.errors import naming, require
-from lightning_hdr.files.images import read_image
+from lightning_hdr.files.images import read_image, read_tags
 from lightning_hdr.files.spikes import SPIKE_SIZE, count_spikes
 from lightning_hdr.imaging.modulo import sensor_range
 from lightning_hdr.imaging.spikes import choose_threshold, spike_modulo
@@ -35,8 +35,8 @@ def modulo_sample(image: np.ndarray, bits: int, sensor_bits: int) -> ModuloSampl
 def read_modulo(path: Path, bits: int, sensor_bits: int) -> ModuloSample:
     """Read a modulo image."""
     with naming(path):
-        require(path.suffix.lower() not in (".jpg", ".jpeg"), "JPEG changes sensor counts: use PNG, TIFF or .npy")
-        return modulo_sample(read_image(path), bits, sensor_bits)
+        require(not read_tags(path).lossy, "JPEG changes sensor counts: use PNG, TIFF or .npy")
+        return modulo_sample(read_image(path, counts=True), bits, sensor_bits)
 
 
 def read_recording(
