@@ -11,7 +11,7 @@ from benchmarks.inputs import SIZES, Setup, read_scenes
 from lightning_hdr.evaluation.tables import print_table, write_csv
 from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.inference.catalogue import METHODS, UNTRAINED
-from lightning_hdr.inference.methods import device_name, pick_device
+from lightning_hdr.inference.devices import device_name, pick_device
 
 SECTIONS = {
     section.__name__: section

@@ -11,7 +11,7 @@ import yaml
 import lightning_hdr
 from benchmarks.inputs import SIZES, Setup, frame_arrays, modulo_array, resized, usual_sample
 from benchmarks.timing import Rows, command, measure
-from lightning_hdr.cli.shipped import find_config
+from lightning_hdr.files.configs import find_config
 from lightning_hdr.files.samples import bracket_names, write_bracket, write_modulo
 from lightning_hdr.files.weights import Weights, write_weights
 from lightning_hdr.inference.catalogue import METHODS, UNTRAINED

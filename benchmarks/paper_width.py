@@ -18,8 +18,9 @@ from benchmarks.training import build, first_batch, training_step
 from lightning_hdr.contracts import target_of
 from lightning_hdr.evaluation.metrics import PSNRMu
 from lightning_hdr.imaging.precision import fast_dtype
+from lightning_hdr.inference.devices import pick_device
 from lightning_hdr.inference.loading import load_network
-from lightning_hdr.inference.methods import load_method, pick_device
+from lightning_hdr.inference.methods import load_method
 from lightning_hdr.networks import safnet_s
 from lightning_hdr.networks.attendense import AttenDense
 from lightning_hdr.networks.unmodnet import UnModNet

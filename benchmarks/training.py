@@ -16,14 +16,14 @@ from benchmarks import numpy_batches
 from benchmarks.inputs import Setup, resized, usual_sample
 from benchmarks.timing import Rows, in_fresh_process, measure, race
 from lightning_hdr.cli import train
-from lightning_hdr.cli.shipped import shipped_configs
 from lightning_hdr.datamodules.brackets import BracketSynthesis
 from lightning_hdr.datamodules.kalantari import Kalantari
 from lightning_hdr.datamodules.modulo import ModuloSynthesis
 from lightning_hdr.datamodules.modulo_pairs import ModuloPairs
+from lightning_hdr.files.configs import shipped_configs
 from lightning_hdr.files.samples import bracket_names, write_bracket, write_tensor
 from lightning_hdr.imaging.precision import fast_dtype
-from lightning_hdr.inference.methods import pick_device
+from lightning_hdr.inference.devices import pick_device
 
 
 def _crops(usual: int) -> dict[str, int]:

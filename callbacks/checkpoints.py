@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,22 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.loggers import WandbLogger
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_AGREE_EVERY = 10  # Steps. Asking the other ranks about signals makes all of them wait.
 
 
 class Checkpoints(Checkpoint):
     """Writes `checkpoints/last.ckpt` after each validation, and `best.ckpt` when the module's `monitor` improves.
 
-    The best score so far is logged as `val/best_SCORE`. On SIGTERM or Ctrl-C, all ranks finish
-    their step, save `last.ckpt` and exit with status 128 + the signal's number.
+    The best score so far is logged as `val/best_SCORE`. On SIGTERM, Ctrl-C or a hang-up, a single process finishes
+    its step, and several ranks go on to the next tenth step. They save `last.ckpt` and exit with status 128 + the
+    signal's number.
     """
 
     def __init__(self) -> None:
         self.best: float | None = None
         self._signal = 0
+        self._handlers: dict[int, Any] = {}
 
     def state_dict(self) -> dict[str, Any]:
         """Carry the best score over a resume."""
@@ -35,7 +39,10 @@ class Checkpoints(Checkpoint):
         """Replace Lightning's handlers, which save nothing, by one that only sets a flag."""
         if not trainer.strategy.broadcast(self._path(trainer, "best").exists()):
             self.best = None  # A score restored from another folder has no checkpoint in this one.
-        self._handlers = [signal.signal(number, self._note_signal) for number in _SIGNALS]
+        if threading.current_thread() is threading.main_thread():  # No other thread may set handlers.
+            # Under nohup, a hang-up stays ignored.
+            heeded = [each for each in _SIGNALS if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN]
+            self._handlers = {number: signal.signal(number, self._note_signal) for number in heeded}
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Save the last step if no validation has; later, an average may have replaced the weights."""
@@ -43,17 +50,27 @@ class Checkpoints(Checkpoint):
             self._save(trainer, "last")
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        """Hand the best checkpoint to W&B and give the signals back."""
-        for number, handler in zip(_SIGNALS, self._handlers, strict=True):
-            signal.signal(number, handler)
+        """Name the best checkpoint, hand it to W&B and give the signals back."""
+        self.on_exception()
+        if trainer.is_global_zero and self.best is not None:
+            monitor: Any = pl_module.monitor
+            print(f"Best validation {monitor[0]}: {self.best:.4g}, in {self._path(trainer, 'best')}", flush=True)
+        elif trainer.is_global_zero:
+            print(f"Checkpoint: {self._path(trainer, 'last')}", flush=True)
         for logger in trainer.loggers:
             if isinstance(logger, WandbLogger) and trainer.is_global_zero and self._path(trainer, "best").exists():
                 run = logger.experiment
                 run.log_artifact(self._path(trainer, "best"), f"model-{run.id}", "model", aliases=["best"])
 
+    def on_exception(self, *_: Any, **__: Any) -> None:
+        """Give the signals back."""
+        while self._handlers:
+            signal.signal(*self._handlers.popitem())
+
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         """Stop between optimiser steps if any rank has had a signal."""
-        if not trainer.fit_loop._should_accumulate():
+        due = trainer.world_size == 1 or trainer.global_step % _AGREE_EVERY == 0
+        if due and not trainer.fit_loop._should_accumulate():
             self._stop_if_signalled(trainer)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -61,18 +78,13 @@ class Checkpoints(Checkpoint):
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
         monitor: Any = pl_module.monitor
-        if monitor is None:
-            self._save(trainer, "best")
-            self._save(trainer, "last")
-            return
-        name, mode = monitor
-        score = trainer.callback_metrics[f"val/{name}"].item()
-        if self.best is None or (score < self.best if mode == "min" else score > self.best):
+        score = None if monitor is None else trainer.callback_metrics[f"val/{monitor[0]}"].item()
+        if score is None or self.best is None or (score < self.best if monitor[1] == "min" else score > self.best):
             self.best = score
             self._save(trainer, "best")
         self._save(trainer, "last")
-        for logger in trainer.loggers:
-            logger.log_metrics({f"val/best_{name}": self.best}, trainer.global_step - 1)
+        for logger in trainer.loggers if self.best is not None else ():
+            logger.log_metrics({f"val/best_{monitor[0]}": self.best or 0.0}, trainer.global_step - 1)
             logger.save()
 
     def _note_signal(self, number: int, _: object) -> None:

@@ -47,12 +47,13 @@ class Pictures(Callback):
     on_test_batch_end = on_validation_batch_end
 
     def _log(self, trainer: Trainer, pictures: dict[str, np.ndarray]) -> None:
+        step = max(0, trainer.global_step - 1)  # Lightning logs the scores under the last step's number, from 0.
         for logger in trainer.loggers:
             if isinstance(logger, WandbLogger):
                 import wandb
 
                 images: dict[str, Any] = {key: wandb.Image(picture) for key, picture in pictures.items()}
-                logger.log_metrics(images, trainer.global_step)
+                logger.log_metrics(images, step)
             elif isinstance(logger, TensorBoardLogger):
                 for key, picture in pictures.items():
-                    logger.experiment.add_image(key, picture, trainer.global_step, dataformats="HWC")
+                    logger.experiment.add_image(key, picture, step, dataformats="HWC")

@@ -4,6 +4,7 @@ import sys
 import time
 from typing import Any
 
+import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from rich import progress
@@ -39,9 +40,13 @@ class Throughput(Callback):
         """Log the figures since the last logged step."""
         self._working += self._lap()
         total = self._waiting + self._working
-        pl_module.log("speed/samples_per_second", self._samples / total, prog_bar=True)
-        pl_module.log("speed/data_percent", 100 * self._waiting / total)
-        pl_module.log("train/lr", trainer.optimizers[0].param_groups[0]["lr"])
+        figures = {
+            "speed/samples_per_second": self._samples / total,
+            "speed/data_percent": 100 * self._waiting / total,
+            "train/lr": trainer.optimizers[0].param_groups[0]["lr"],
+        }
+        for name, value in figures.items():  # Lightning would send a plain number to the GPU, and wait for that.
+            pl_module.log(name, torch.tensor(float(value)), prog_bar=name == "speed/samples_per_second")
         if trainer.global_step % max(1, trainer.log_every_n_steps) == 0:  # type: ignore[attr-defined]
             self._waiting = self._working = self._samples = 0.0
 

@@ -4,7 +4,7 @@ model:
   class_path: lightning_hdr.modules.flowmerge.FlowMergeModule
   init_args:
     network:
-      class_path: lightning_hdr.networks.flowmerge.FlowMerge
+      class_path: lightning_hdr.networks.flowmerge2.FlowMerge2
     optimizer: {name: muon, lr: 4.0e-4, weight_decay: 0.05, decay_from: 0.1}
 data:
   class_path: lightning_hdr.datamodules.kalantari.Kalantari

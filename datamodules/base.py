@@ -55,8 +55,16 @@ class _Computed(Dataset[Any]):
 
 def _start_worker(_: int) -> None:
     """Outlive a signal to the whole process group, so that the trainer can finish its step and save."""
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in (signal.SIGTERM, signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)):
         signal.signal(number, signal.SIG_IGN)
+
+
+def _own_cores(trainer: Trainer) -> int:
+    """Return the cores of one rank. `os.cpu_count` would give the node's, of which a job has only some."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if "SLURM_CPUS_PER_TASK" in os.environ and "SLURM_PROCID" in os.environ:  # Each rank is a task.
+        return min(cores, int(os.environ["SLURM_CPUS_PER_TASK"]))
+    return cores // trainer.num_devices
 
 
 class SceneDataModule(LightningDataModule, Generic[Scene]):
@@ -103,6 +111,12 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         self.left_out = 0
         self.seen: set[str] = set()
         """The `scene_id` of each scene that the weights were trained on; checkpoints carry it."""
+        self.kept_split: dict[str, list[str]] | None = None
+        """The `train` and `val` names of the run that is resumed."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the Trainer out of what spawned loader workers are sent; it holds locks and open files."""
+        return self.__dict__ | {"trainer": None}
 
     def find(self) -> Splits:
         """Return the names of the scenes in each split."""
@@ -129,6 +143,7 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         self._cache = {}
         if stage != "fit":
             return
+        self.splits = self._lasting_split()
         require(self.splits.train, f"{self.root}: training needs two scenes or more, one of them for validation")
         _say(f"Scenes: {self.splits}")
         self.seen |= {scene_id(self.root / name) for name in self.splits.train} if self.root else set()
@@ -140,6 +155,22 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
             room -= sum(getattr(part, "nbytes", 0) for part in (scene if isinstance(scene, tuple) else [scene]))
             if room >= 0:
                 self._cache[name] = scene
+
+    def _lasting_split(self) -> Splits:
+        """Return a split on whose validation scenes the weights were never trained, and that a resumed run keeps."""
+        train, val, test = self.splits
+        if self.kept_split is None:
+            unseen = [name for name in val if not (self.root and self.seen and scene_id(self.root / name) in self.seen)]
+            return Splits(train + [name for name in val if name not in unseen], unseen, test) if unseen else self.splits
+        found = self.find()
+        present, train, val = {*found.train, *found.val}, self.kept_split["train"], self.kept_split["val"]
+        gone = ", ".join(name for name in val if name not in present)
+        require(not gone, f"{self.root}: lacks {gone}, which this run validates on; start a new run with --ckpt_path")
+        if {*self.splits.train, *self.splits.val} != {*train, *val}:
+            _say(
+                "The data have changed. This run keeps its split: it uses no new scenes, and does without missing ones."
+            )
+        return Splits([name for name in train if name in present], val, test)
 
     def scene(self, name: str) -> Scene:
         """Return a decoded scene, which must not be changed."""
@@ -160,7 +191,7 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         on_gpu = self.trainer.strategy.root_device.type == "cuda"
         workers = self.workers
         if workers is None:
-            workers = min(4, (os.cpu_count() or 1) // self.trainer.num_devices) if on_gpu else 0
+            workers = min(4, _own_cores(self.trainer)) if on_gpu else 0
         return DataLoader(
             _Computed(self.batch),
             batch_size=None,

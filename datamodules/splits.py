@@ -52,21 +52,27 @@ def first_word(name: str) -> str:
     return re.split(r"[\W_]", Path(name).stem.casefold())[0]
 
 
+def _without_take(name: str) -> str:
+    """Return a name without the number of its take: Tel's `scene_0001_1` and `scene_0001_2` are one scene."""
+    return re.sub(r"(?<=\d)[_-]\d\d?(?=(\.\w+)?$)", "", name)
+
+
 def hold_out(names: list[str], share: float) -> tuple[list[str], list[str]]:
     """Return training and validation names; the seed plays no part.
 
     Names with the same first word stay on one side, unless so many have it that it cannot be a site.
+    Takes of one scene always do.
     """
     by_word: dict[str, list[str]] = {}
     for name in names:
         by_word.setdefault(first_word(name), []).append(name)
     groups: dict[str, list[str]] = {}
     for word, group in by_word.items():
-        groups |= (
-            {word: group}
-            if len(group) <= max(2, 2 * share * len(names)) < len(names)
-            else {name: [name] for name in group}
-        )
+        is_site = len(group) <= max(2, 2 * share * len(names)) < len(names)
+        for name in group:
+            groups.setdefault(word if is_site else _without_take(name), []).append(name)
+    if len(groups) == 1:  # Takes of one scene are all that there is to validate on.
+        groups = {name: [name] for name in names}
     held: set[str] = set()
     for key in sorted(groups, key=stable_hash)[: max(1, len(groups) - 1)]:
         if len(held) >= max(1, round(share * len(names))):

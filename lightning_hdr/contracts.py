@@ -1,4 +1,4 @@
-"""What data sets, methods and callbacks exchange. B is the batch; every tensor is float32."""
+"""What data sets, methods and callbacks exchange. B is the batch; tensors are float32 but for masks."""
 
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
@@ -37,6 +37,10 @@ class BracketSample(NamedTuple):
         camera_flow: (B, N, 2, h, w) flow of the background from the reference into each frame, in pixels, on a
             coarse grid from corner to corner. Only training crops have it: they are too small to show it.
         toe: Linear level, as a share of clipping, below which a frame's values cannot be trusted, as in a film's fog.
+        judges: (B, J, 3, H, W) codes in [0, 1] of further frames in the reference's pose, darkest first. Where there
+            are any, a result is scored by them and not by the target. A method must not read them.
+        judge_stops: (B, J) their exposures, in stops.
+        judged: (B, H, W) booleans: the pixels that the judges score.
     """
 
     frames: Tensor
@@ -46,6 +50,9 @@ class BracketSample(NamedTuple):
     names: tuple[str, ...] = ()
     camera_flow: Tensor | None = None
     toe: float = 0.0
+    judges: Tensor | None = None
+    judge_stops: Tensor | None = None
+    judged: Tensor | None = None
 
 
 Sample: TypeAlias = ModuloSample | BracketSample

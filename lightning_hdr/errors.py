@@ -32,3 +32,15 @@ def naming(source: object) -> Iterator[None]:
         if str(source) in str(error):
             raise
         raise InputError(f"{source}: {error}") from None
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Report a lack of main memory as an `InputError`. torch and OpenCV each have their own way to say it."""
+    try:
+        yield
+    except Exception as error:
+        lacking = ("can't allocate memory", "not enough memory", "Insufficient memory", "bad_alloc")
+        if isinstance(error, MemoryError) or any(words in str(error) for words in lacking):
+            raise InputError("there is not enough memory for it") from error
+        raise

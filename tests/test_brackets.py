@@ -131,7 +131,9 @@ def test_baselines_rank_as_expected():
 
 def test_objects_hide_the_background_and_move():
     background, texture = torch.zeros(1, 3, 64, 64), torch.ones(1, 1, 3, 64, 64)
-    scene = moving_scene(background, texture, 3, 1, torch.zeros(1), torch.zeros(1), torch.full((1, 1), 6.0), Draws([3]))[0]
+    scene = moving_scene(
+        background, texture, 3, 1, torch.zeros(1), torch.zeros(1), torch.full((1, 1), 6.0), Draws([3])
+    )[0]
     assert 0.03 < (scene[:, 1] == 1).float().mean() < 0.8
     assert (scene[:, 0] - scene[:, 1]).abs().max() == pytest.approx(1)
     scene = moving_scene(
@@ -143,7 +145,14 @@ def test_objects_hide_the_background_and_move():
 def test_the_cameras_flow_undoes_its_shake():
     still = radiance()
     scene, knots = moving_scene(
-        still, torch.ones(1, 0, 3, 128, 160), 2, 1, torch.full((1,), 4.0), torch.full((1,), 3.0), torch.zeros(1, 0), Draws([0])
+        still,
+        torch.ones(1, 0, 3, 128, 160),
+        2,
+        1,
+        torch.full((1,), 4.0),
+        torch.full((1,), 3.0),
+        torch.zeros(1, 0),
+        Draws([0]),
     )
     undone = warp(scene[:, 0], from_knots(knots[:, 0], (128, 160)), "bicubic")
     assert (undone - still)[..., 16:-16, 16:-16].abs().mean() < 0.15 * (scene[:, 0] - still).abs().mean()

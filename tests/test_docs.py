@@ -53,7 +53,7 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize(
     "command",
     [
-        *("demo", "unwrap", "merge", "compare", "sweep", "export", "data check", "data download polyhaven"),
+        *("demo", "unwrap", "merge", "compare", "sweep", "export", "doctor", "data check", "data download polyhaven"),
         *(f"simulate {kind}" for kind in ("modulo", "bracket", "spikes")),
     ],
 )

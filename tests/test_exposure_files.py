@@ -115,3 +115,24 @@ def test_random_text_never_crashes():
         assert np.shape(readings)[1] == 3
         answers += 1
     assert answers > 10
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,ev,iso\na 1.tif,-2,200\nb.tif,0,200\nc.tif,2,200\n",
+        "My table\n\nISO;Exposure bias;File name\n200;0,0;b.tif\n200;-2,0;a 1.tif\n200;2,0;c.tif\n;;\n",
+        "SourceFile,ExposureTime,FNumber,ISO\nx/a 1.tif,1/100,8,100\nx/b.tif,1/100,f/4,100\nx/c.tif,1/100,4,400",
+        "shutter\tiso\n0.5\t100\n2\t100\n2\t400\n",
+        "ev iso\n-2 100\n0 100\n2 100",
+    ],
+)
+def test_named_columns(text):
+    (stops,) = parse_exposures(text, NAMES)
+    assert np.diff(stops).tolist() == pytest.approx([2, 2])
+
+
+@pytest.mark.parametrize("header", ["", "file,ev\n"])
+def test_a_second_column_is_not_read_as_decimals(header):
+    with pytest.raises(InputError, match="decimal comma"):
+        parse_exposures(header + "a 1.tif,-2,200\nb.tif,0,200\nc.tif,2,200", NAMES)

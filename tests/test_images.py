@@ -12,7 +12,7 @@ import tifffile
 from lightning_hdr import InputError
 from lightning_hdr.files.folders import list_files
 from lightning_hdr.files.image_writer import write_image
-from lightning_hdr.files.images import finite, read_exif_exposure, read_hdr, read_image
+from lightning_hdr.files.images import finite, read_hdr, read_image, read_tags
 
 
 def random_image(seed, dtype, channels=3):
@@ -100,11 +100,11 @@ def test_exif_orientation_agrees_with_opencv(orientation):
     assert np.abs(read_image(Path("a.jpg")).astype(int) - cv2.imread("a.jpg")).max() <= 2
 
 
-def test_exif_exposure_counts_time_aperture_and_iso():
+def test_exif_gives_time_aperture_and_iso():
     write_jpeg(
         "a.jpg", random_image(0, np.uint8), ExposureTime=0.01, FNumber=4.0, **{"Exif:PhotographicSensitivity": 400}
     )
-    assert read_exif_exposure(Path("a.jpg")) == pytest.approx(0.01 * 400 / 16, rel=1e-3)
+    assert read_tags(Path("a.jpg"))[:3] == pytest.approx((0.01, 4, 400), rel=1e-3)
 
 
 def test_non_finite_samples_follow_the_rule():

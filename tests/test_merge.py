@@ -13,6 +13,7 @@ from lightning_hdr.files.image_writer import write_image
 from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.procedural import procedural_scene
 from lightning_hdr.inference.methods import load_method
+from lightning_hdr.inputs.bracket import bracket_of
 from lightning_hdr.inputs.calibration import calibrate
 
 SCENE = procedural_scene(3, 160, 224)
@@ -75,7 +76,7 @@ def test_other_response_curves_are_recovered(encode, scale_error, shake):
 def test_a_films_coloured_fog_is_taken_off():
     fog, scene = np.array([0.06, 0.1, 0.07]), SCENE**3
     frames = photograph(scene, [0, 3, 6, 9], lambda linear: fog + (1 - fog) * s_curve(linear))
-    assert calibrate(frames, "abcd", [[0, 3, 6, 9]]).black == pytest.approx(fog, abs=2e-3)
+    assert calibrate(bracket_of(frames, list("abcd"), [0, 3, 6, 9])).black == pytest.approx(fog, abs=2e-3)
     ratio = (lightning_hdr.merge(frames, [0, 3, 6, 9]) / scene)[(scene < 1e-3).all(-1)]
     assert np.median(np.ptp(ratio, axis=1) / ratio.mean(1)) < 0.15
 
@@ -84,7 +85,7 @@ def test_missing_exposures_are_estimated_and_said_to_be(cli):
     with pytest.warns(UserWarning, match="estimated 0.00, 2.00, 4.00 stops"):
         assert psnr_mu(lightning_hdr.merge(FRAMES[::-1], method="triangle"), SCENE) > 55
     write_scene("scene", text=None)
-    assert "EV 0 2 4 from the pixels (estimated)" in cli("merge", "scene", "--out", "out").out
+    assert "EV 0 2 4 from the pixels (estimated, so the scale is a guess)" in cli("merge", "scene", "--out", "out").out
 
 
 @pytest.mark.parametrize(
@@ -121,16 +122,16 @@ def test_12_bit_data_in_16_bit_frames():
         for frame in photograph(SCENE, [0, 2, 4], lambda linear: linear)
     ]
     assert psnr_mu(lightning_hdr.merge(frames, [0, 2, 4], method="triangle"), SCENE) > 50
-    with pytest.raises(lightning_hdr.InputError, match="reach only 3900 of 65535"):
-        lightning_hdr.merge([frame.clip(max=3900) for frame in frames], [0, 2, 4])
+    with pytest.raises(lightning_hdr.InputError, match=r"reach only \d+ of 65535"):
+        lightning_hdr.merge(photograph(procedural_scene(3) / 1e5, [0, 2, 4], lambda linear: linear), [0, 2, 4])
 
 
 def test_stray_files_are_skipped_or_named(cli):
     write_scene("scene", text=None)
     Path("scene/info.txt").write_text("Shot in the garden, 3 May\n")
     cli("merge", "scene", "--out", "first", "--method", "middle")
-    write_image(Path("scene/edited.tif"), FRAMES[1])
-    assert "edited.tif and img10.tif look equally exposed" in cli("merge", "scene", "--out", "out", status=1).err
+    write_image(Path("scene/other.tif"), FRAMES[1][::-1, ::-1])
+    assert "scene/other.tif: a bracket has 2 to 32 frames" in cli("merge", "scene", "--out", "parted", status=1).err
     Path("scene/list.txt").write_text("img9.tif 0\nimg10.tif 2\nimg11.tif 4")
     assert (
         "EV 0 2 4 from list.txt" in cli("merge", *Path("scene").glob("img*"), "--out", "out", "--method", "middle").out
@@ -186,7 +187,7 @@ def test_the_command_takes_scenes_folders_of_scenes_and_frames(cli):
 @pytest.mark.parametrize(
     ("frames", "text", "message"),
     [
-        (FRAMES[:1], "0", "2 to 9 frames, not 1 (img9.tif)"),
+        (FRAMES[:1], "0", "2 to 32 frames, not 1 (img9.tif)"),
         ([FRAMES[0], FRAMES[1][1:]], "0 2", "img9.tif is 224 x 160, img10.tif is 224 x 159"),
         (FRAMES, "0 2", "2 exposures for 3 frames (img9.tif, img10.tif, img11.tif)"),
     ],

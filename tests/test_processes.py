@@ -71,18 +71,19 @@ def test_a_signal_saves_and_resuming_ends_bit_for_bit_the_same(cli, hdr_root, na
     Path("pause.py").write_text(PAUSE)
     command = [
         "fit",
-        *tiny(name, hdr_root, steps=7),
+        *tiny(name, hdr_root, steps=12),
         *options,
         *WITH_PAUSE,
-        "--trainer.val_check_interval=3",
+        "--trainer.val_check_interval=6",
         "--data.case_size=32",
     ]
     assert interrupt([*command, "--out=stopped"], ranks, send) != 0
-    assert checkpoint("stopped")["global_step"] == 4
-    assert len({path.read_text() for path in Path().glob("batch-*")}) == 4 * ranks
+    stopped_at = 4 if ranks == 1 else 10  # Several ranks agree on a signal at every tenth step.
+    assert checkpoint("stopped")["global_step"] == stopped_at
+    assert len({path.read_text() for path in Path().glob("batch-*")}) == stopped_at * ranks
     run_process("fit", "--resume", "stopped", "--plugin=pause")
     run_process(*command, "--out=whole")
-    assert checkpoint("stopped")["global_step"] == 7
+    assert checkpoint("stopped")["global_step"] == 12
     assert same_weights("stopped", "whole")
     assert column("stopped/metrics.csv", "val/psnr_mu") == column("whole/metrics.csv", "val/psnr_mu")
 

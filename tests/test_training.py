@@ -11,9 +11,10 @@ from helpers import SMALL, checkpoint, column, read_csv, tiny
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from lightning_hdr.cli import train
-from lightning_hdr.cli.shipped import shipped_configs
+from lightning_hdr.files.configs import shipped_configs
 from lightning_hdr.files.images import read_image
 from lightning_hdr.files.weights import read_weights
+from lightning_hdr.inference.catalogue import weights_path
 from lightning_hdr.modules.attendense import AttenDenseModule
 
 MAPS = {
@@ -116,7 +117,7 @@ def test_kalantari_layout_trains_and_fine_tunes(cli, kalantari_root):
         "--out",
         "tuned",
     )
-    shipped, tuned = (read_weights(train.weights_path(name)).state for name in ("flowmerge", "tuned"))
+    shipped, tuned = (read_weights(weights_path(name)).state for name in ("flowmerge", "tuned"))
     assert 0 < max((tuned[key] - shipped[key]).abs().max() for key in shipped) < 0.02
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lightning_hdr.cli.main import COMMANDS, report
-from lightning_hdr.errors import InputError, naming, require
+from lightning_hdr.errors import InputError, naming, require, within_memory
 
 
 class Job(NamedTuple):
@@ -94,7 +94,7 @@ def run_jobs(
     @contextmanager
     def reporting(job: Job) -> Any:
         try:
-            with naming(job.label):
+            with naming(job.label), within_memory():
                 yield
         except (InputError, OSError) as error:
             failed.append(job)

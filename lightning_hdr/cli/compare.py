@@ -9,10 +9,7 @@ import yaml
 from lightning.pytorch.loggers import WandbLogger
 
 from lightning_hdr.cli.batch import Parser, add_plugin_option
-from lightning_hdr.cli.config_parser import ConfigParser, own_messages
 from lightning_hdr.cli.main import COMMANDS, report
-from lightning_hdr.cli.runs import wandb_messages
-from lightning_hdr.cli.shipped import find_config
 from lightning_hdr.comparison.compare import Comparison, compare
 from lightning_hdr.comparison.report import FILES
 from lightning_hdr.comparison.settings import Settings
@@ -20,7 +17,10 @@ from lightning_hdr.datamodules.base import SceneDataModule
 from lightning_hdr.errors import InputError, require
 from lightning_hdr.evaluation.tables import print_table
 from lightning_hdr.files.atomic import write_text
+from lightning_hdr.files.configs import find_config
 from lightning_hdr.inference.loading import load_plugins
+from lightning_hdr.training.config_parser import ConfigParser, own_messages
+from lightning_hdr.training.record import name_project, wandb_messages
 
 _RECORD = "comparison.yaml"
 _MARK = "# Written by lightning-hdr compare, which replaces it. Repeat it with --config.\n"
@@ -93,6 +93,7 @@ def run(command: str, arguments: list[str]) -> int:
     del record["trainer"], record["save_inputs"]
     for logger in config.trainer.logger:
         logger.init_args.save_dir = str(out)
+        name_project(logger)
     with own_messages():
         built = parser.instantiate(config)
     settings = Settings(**{key: built[key] for key in Settings.__dataclass_fields__})

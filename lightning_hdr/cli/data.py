@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from lightning_hdr.cli.batch import command_parser
-from lightning_hdr.cli.shipped import find_config
+from lightning_hdr.files.configs import find_config
 
 
 def _download(options: argparse.Namespace) -> None:

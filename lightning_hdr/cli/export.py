@@ -29,7 +29,7 @@ def run(command: str, arguments: list[str]) -> None:
 
     if out.suffix == ".safetensors":
         write_weights(out, stored_weights(options.checkpoint), options.half)
-        print(out)
+        print(f"{source} -> {out}")
         return
     load_plugins(options.plugin)
     network = load_network(options.checkpoint)
@@ -37,6 +37,6 @@ def run(command: str, arguments: list[str]) -> None:
         from lightning_hdr.inference.onnx_export import write_onnx
 
         with naming(source):
-            print(f"{out}  onnxruntime agrees with torch to {write_onnx(out, network):.0e}")
+            print(f"{source} -> {out}  onnxruntime agrees with torch to {write_onnx(out, network):.0e}")
     except ModuleNotFoundError as error:
         raise InputError(f'{error}: ONNX needs the "onnx" extra: pip install ".[onnx]"') from error

@@ -1,12 +1,13 @@
 """Pick the command. Nothing heavy is imported until one runs."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
 
 from lightning_hdr import __version__
-from lightning_hdr.errors import InputError, unknown
+from lightning_hdr.errors import InputError, unknown, within_memory
 
 COMMANDS = {
     "demo": "Train both papers' networks briefly and compare them with the other methods",
@@ -21,6 +22,7 @@ COMMANDS = {
     "data": "Check a data folder, or download a public data set",
     "export": "Turn a checkpoint into a safetensors or an ONNX file",
     "methods": "List the methods",
+    "doctor": "Check that training and the shipped models work on this machine's devices",
 }
 _SHARED_MODULES = {"fit": "train", "validate": "train", "test": "train"}
 
@@ -44,11 +46,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     # Huge pages spare torch a page fault for every 4 kB of every large tensor.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name need not be text that the terminal can show.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if command not in COMMANDS:
             raise unknown("command", command, COMMANDS)
         module = importlib.import_module(f"lightning_hdr.cli.{_SHARED_MODULES.get(command, command)}")
-        return module.run(command, rest) or 0
+        with within_memory():
+            return module.run(command, rest) or 0
     except (InputError, OSError) as error:
         report(error)
         return 1

@@ -1,11 +1,12 @@
 """The options and output files that `unwrap` and `merge` share."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lightning_hdr.cli.batch import add_output_options, add_plugin_option
-from lightning_hdr.inference.catalogue import DEFAULTS
+from lightning_hdr.inference.catalogue import DEFAULTS, catalogued, weights_path
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -30,11 +31,17 @@ def add_method_options(parser: argparse.ArgumentParser, task: str) -> None:
 
 def chosen_method(options: argparse.Namespace, task: str) -> "Method":
     """Load the method that the options name."""
+    from lightning_hdr.inference.devices import unused_gpu
     from lightning_hdr.inference.loading import load_plugins
     from lightning_hdr.inference.methods import load_method
 
     load_plugins(options.plugin)
-    return load_method(task, options.method, options.device, options.precision)
+    method = load_method(task, options.method, options.device, options.precision)
+    if options.method and not catalogued(options.method) and Path(options.method).is_dir():
+        print(f"Weights: {weights_path(options.method)}", flush=True)
+    if options.device is None and (note := unused_gpu()):
+        print(f"Running on the CPU: {note}", file=sys.stderr)
+    return method
 
 
 def write_result(hdr: "Tensor", paths: dict[str, Path], kind: str, credits: dict[str, str] | None = None) -> None:

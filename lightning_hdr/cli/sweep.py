@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from lightning_hdr.cli.batch import command_parser
-from lightning_hdr.cli.shipped import find_config
 from lightning_hdr.errors import InputError, require
+from lightning_hdr.files.configs import find_config
 
 
 def _slots(gpus_per_trial: int, parallel: int) -> list[dict[str, str]]:
@@ -34,6 +34,7 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument(
         "--parallel", type=int, default=1, help="trials at once on each group of GPUs, or on the CPU; default: 1"
     )
+    parser.add_argument("--retry", action="store_true", help="also run the failed trials again")
     options, extra = parser.parse_known_args(arguments)
     require(options.count is None or options.count > 0, "--count must be positive")
     require(options.parallel > 0, "--parallel must be positive")
@@ -47,5 +48,5 @@ def run(command: str, arguments: list[str]) -> None:
 
     sweep, out = read_sweep(path), options.out or Path("runs", f"sweep-{path.stem}")
     runner = Runner(sweep, out, extra, _slots(options.gpus_per_trial, options.parallel))
-    runner.run(options.count or sweep.run_cap)
+    runner.run(options.count or sweep.run_cap, options.retry)
     summarise(sweep, runner.trials, out)

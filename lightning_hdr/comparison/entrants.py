@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from lightning_hdr.errors import naming, require
 from lightning_hdr.files.digests import file_digest
 from lightning_hdr.files.weights import read_weights
-from lightning_hdr.inference.catalogue import METHODS, weights_path
+from lightning_hdr.inference.catalogue import catalogued, weights_path
 from lightning_hdr.inference.loading import network_class
 from lightning_hdr.networks.single_image import SingleImage
 from lightning_hdr.sweeps.trials import read_trials
@@ -39,17 +39,17 @@ class Entrant(NamedTuple):
 
 
 def _entrant(label: str, source: str, task: str) -> Entrant:
-    path = Path(source)
-    if source in METHODS and METHODS[source].solver:
-        entrant, own_task = Entrant(label, source, "solver"), METHODS[source].task
-    elif source not in METHODS and path.is_dir() and not (path / "run.json").exists():
+    path, entry = Path(source), catalogued(source)
+    if entry and entry.solver:
+        entrant, own_task = Entrant(label, source, "solver"), entry.task
+    elif not entry and path.is_dir() and not (path / "run.json").exists():
         entrant, own_task = Entrant(label, source, "results"), task
     else:
         path = weights_path(source)
         weights = read_weights(path)
         with naming(path):
             network = network_class(weights.spec)
-        source, single = source if source in METHODS else str(path), issubclass(network, SingleImage)
+        source, single = source if entry else str(path), issubclass(network, SingleImage)
         entrant = Entrant(label, source, "network", file_digest(path), weights.scenes, single, weights.spec)
         own_task = network.task
     require(own_task == task, f"{source}: is a method for '{own_task}', but the data are for '{task}'")
@@ -81,7 +81,7 @@ def _labelled(given: str) -> Iterator[tuple[str, str, str]]:
         matches = [each for each in found if Path(each).is_dir() or each.lower().endswith((".ckpt", ".safetensors"))]
     require(matches, f"{source}: matches no folder or weights file")
     for match in matches:
-        if match not in METHODS and Path(match, "sweep.json").is_file():
+        if not catalogued(match) and Path(match, "sweep.json").is_file():
             yield from ((*pair, match) for pair in _trials(Path(match), label))
         else:
             yield label or match, match, ""
@@ -94,9 +94,11 @@ def resolve(methods: list[str], task: str) -> list[Entrant]:
     owners: dict[str, str] = {}
     for label, source, sweep in (each for given in methods for each in _labelled(given)):
         entrant = _entrant(label, source, task)
-        entrants.setdefault((label, source if source in METHODS else str(Path(entrant.source).resolve())), entrant)
+        entrants.setdefault((label, source if catalogued(source) else str(Path(entrant.source).resolve())), entrant)
         first = next(each for each in entrants.values() if each.label == label)
-        alike = (first.kind, first.spec) == (entrant.kind, entrant.spec) and not {first.source, source} & set(METHODS)
+        alike = (first.kind, first.spec) == (entrant.kind, entrant.spec) and not any(
+            map(catalogued, (first.source, source))
+        )
         require(
             first.source == entrant.source or (alike and owners.get(label, sweep) == sweep),
             f"{first.source} and {source} would count as seeds of '{label}', but are different methods: "

@@ -8,11 +8,17 @@ from lightning_hdr import __version__
 from lightning_hdr.comparison.runner import Case, Run
 from lightning_hdr.comparison.settings import Settings
 from lightning_hdr.comparison.statistics import RESAMPLES
-from lightning_hdr.inference.methods import device_name, pick_device, precision_of
+from lightning_hdr.inference.devices import device_name, pick_device
+from lightning_hdr.inference.methods import precision_of
 
 _SCALE = (
     "which makes its median ratio to an ordinary sensor's image 1 where that lies between 5% and 95% of white. "
     "No other result is scaled."
+)
+_JUDGED = (
+    "Each result is exposed as the stack's left-out frames were, through the one rising curve that fits them best, and "
+    "compared with them after a blur of a pixel. The brightest of them judges the shadows and the darkest the "
+    "highlights. The viewer's target and errors are those of a plain merge, and enter no score."
 )
 
 
@@ -43,9 +49,10 @@ def describe(
     vdp = display and f"Version {version('cvvdp')}; 1 is {settings.peak_luminance:g} cd/m^2. Display: {display}."
     memory = "above an idle worker's, sampled every 5 ms" + "; GPU memory is torch's" * (device.type == "cuda")
     scenes = "Scenes" if settings.split == "test" else "Validation scenes"
+    outcomes = [outcome for run in runs for outcome in run.outcomes.values()]
     topics = {
         "Data": f"{scenes}: {len(cases)}, of {span} pixels. {data}",
-        "Scores": _scores(task, settings),
+        "Scores": _JUDGED if any("psnr_judged" in each.scores for each in outcomes) else _scores(task, settings),
         "Intervals": f"Percentiles of {RESAMPLES:,} bootstrap resamples of the scenes, after averaging over seeds.",
         "Scale": scaled and f"Each result of {scaled} is multiplied by one factor, {_SCALE}",
         "ColorVideoVDP": vdp,

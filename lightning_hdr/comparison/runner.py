@@ -26,7 +26,7 @@ from lightning_hdr.comparison.worker import Task, Worker, read_case
 from lightning_hdr.contracts import Sample, target_of
 from lightning_hdr.errors import InputError, require
 from lightning_hdr.files.digests import file_digest
-from lightning_hdr.inference.methods import device_name, pick_device
+from lightning_hdr.inference.devices import device_name, pick_device
 
 
 class Case(NamedTuple):

@@ -23,6 +23,9 @@ class Column(NamedTuple):
 
 COLUMNS = {
     "wrong_percent": Column("Wrong (%)", 2, -1),
+    "psnr_judged": Column("PSNR, left-out frames (dB)", 2),
+    "psnr_shadows": Column("PSNR, shadows (dB)", 2),
+    "psnr_highlights": Column("PSNR, highlights (dB)", 2),
     "psnr_mu": Column("PSNR-mu (dB)", 2),
     "psnr_mu_moving": Column("PSNR-mu, moving (dB)", 2),
     "psnr_l": Column("PSNR-L (dB)", 2),
@@ -45,6 +48,8 @@ class Scorer:
         board = Scoreboard(True, self.peak_luminance)
         board.add(hdr, sample)
         (scores,) = board.rows().values()
+        if "psnr_judged" in scores:  # The other scores need a true target.
+            return scores
         result, target = to_unit(hdr, sample), to_unit(target_of(sample), sample)
         if isinstance(sample, BracketSample):
             moving = moving_regions(sample.frames, sample.exposures, target)[0]

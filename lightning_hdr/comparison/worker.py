@@ -21,8 +21,9 @@ from lightning_hdr.contracts import Method, Sample
 from lightning_hdr.errors import InputError, require
 from lightning_hdr.files.digests import file_digest
 from lightning_hdr.inference.catalogue import weights_path
+from lightning_hdr.inference.devices import pick_device
 from lightning_hdr.inference.loading import load_network, load_plugins
-from lightning_hdr.inference.methods import Precision, load_method, pick_device
+from lightning_hdr.inference.methods import Precision, load_method
 
 _WARM_UP_SIDE = 64
 _POLL = 0.005  # Seconds between looks at the worker's memory.
@@ -48,7 +49,6 @@ def read_case(path: Path) -> Sample:
 
 def _load(task: Task) -> None:
     torch.set_num_threads(task.threads)
-    load_plugins(task.plugins)
     _loaded[:] = [load_method(task.task, task.source, task.device, task.precision)]
     changed = task.digest and file_digest(weights_path(task.source)) != task.digest
     require(not changed, f"{task.source}: changed during the comparison; run it again")
@@ -112,6 +112,7 @@ class Worker:
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("forkserver" if server else "spawn"))
         try:
             self._process = psutil.Process(self._call(getpid))
+            self._call(load_plugins, self.task.plugins)  # What they import is no method's memory.
             self._idle = self._process.memory_info().rss
             self._call(_load, self.task)
         except InputError:

@@ -1,6 +1,6 @@
 """Scores as torchmetrics metrics. Each is taken per image and then averaged.
 
-Images are (B, C, H, W), linear and in [0, 1], except for `WrongCounts`.
+Images are (B, C, H, W) and linear. They are clipped to [0, 1], except by `WrongCounts`.
 """
 
 from collections.abc import Callable, Sequence
@@ -66,6 +66,7 @@ class PerImage(Metric):
 
     higher_is_better: bool | None = True
     full_state_update = False
+    clips = True
     scores: list[Tensor]
     ids: list[Tensor]
 
@@ -80,8 +81,14 @@ class PerImage(Metric):
 
     def update(self, result: Tensor, target: Tensor, ids: Sequence[int] | None = None) -> None:
         """Score a batch. Ids are 0 or more; without them every image counts."""
-        self.scores.append(exact(self.score)(result, target))
-        self.ids.append(torch.tensor(ids or [-1] * len(result), device=result.device))
+        if self.clips:
+            result, target = result.clamp(0, 1), target.clamp(0, 1)
+        self.record(exact(self.score)(result, target), ids)
+
+    def record(self, scores: Tensor, ids: Sequence[int] | None = None) -> None:
+        """Keep (B,) scores that have been taken."""
+        self.scores.append(scores)
+        self.ids.append(torch.tensor(ids or [-1] * len(scores), device=scores.device))
 
     def _by_id(self) -> dict[int, float]:
         pairs = zip(dim_zero_cat(self.ids).tolist(), dim_zero_cat(self.scores).tolist(), strict=True)
@@ -154,6 +161,7 @@ class WrongCounts(PerImage):
     """Share of the samples, in sensor counts, that are not recovered exactly."""
 
     higher_is_better = False
+    clips = False
 
     def score(self, result: Tensor, target: Tensor) -> Tensor:
         """Return percent."""

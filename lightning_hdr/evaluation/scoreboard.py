@@ -2,14 +2,16 @@
 
 import hashlib
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from lightning_hdr.contracts import ModuloSample, Sample, target_of, to_unit
+from lightning_hdr.contracts import BracketSample, ModuloSample, Sample, target_of, to_unit
 from lightning_hdr.errors import require
 from lightning_hdr.evaluation import metrics
+from lightning_hdr.evaluation.judges import prediction_errors
 from lightning_hdr.files.folders import natural_key
 
 Rows: TypeAlias = dict[str, dict[str, float]]
@@ -33,20 +35,31 @@ class Scoreboard:
         if structural:
             self._metrics |= {"ssim": metrics.SSIM(), "ms_ssim": metrics.MSSSIM()}
         self._wrong = metrics.WrongCounts()
+        self._judged = {name: metrics.PerImage() for name in ("psnr_judged", "psnr_shadows", "psnr_highlights")}
         self._ids: dict[str, int] = {}
 
     def add(self, hdr: Tensor, sample: Sample) -> None:
-        """Score an estimate against the sample's target."""
+        """Score an estimate against the sample's judges if it has any, and else its target."""
         require(len(sample.names) == len(hdr), "each validation or test sample needs its scene's name in `names`")
         require(hdr.isfinite().all(), f"{', '.join(sample.names)}: the result is not finite")
         ids = [int.from_bytes(hashlib.blake2b(ascii(name).encode(), digest_size=7).digest()) for name in sample.names]
         self._ids.update(zip(sample.names, ids, strict=True))
+        if isinstance(sample, BracketSample) and sample.judges is not None:
+            self._judge(hdr.float(), sample, ids)
+            return
         hdr, target = hdr.float(), target_of(sample)
         unit = to_unit(hdr, sample), to_unit(target, sample)
         for metric in self._metrics.values():
             metric.update(*unit, ids)
         if isinstance(sample, ModuloSample):
             self._wrong.update(hdr, target, ids)
+
+    def _judge(self, hdr: Tensor, sample: Any, ids: list[int]) -> None:
+        fields = (each.numpy(force=True) for each in (hdr, sample.judges, sample.judge_stops, sample.judged))
+        errors = torch.tensor(np.array(list(map(prediction_errors, *fields))), dtype=torch.float32, device=hdr.device)
+        # The brightest judge shows the shadows, and the darkest the highlights.
+        for metric, error in zip(self._judged.values(), (errors.mean(1), errors[:, -1], errors[:, 0]), strict=True):
+            metric.record((-10 * error.log10()).clamp_max(metrics.PSNR_CAP), ids)
 
     def rows(self) -> Rows:
         """Return each scene once, in natural order. Under DDP, every rank must call this."""
@@ -55,8 +68,8 @@ class Scoreboard:
             shares *= distributed.get_world_size()
             distributed.all_gather_object(shares, self._ids)
         ids = {name: key for share in shares for name, key in share.items()}
-        used = self._metrics | ({"wrong_percent": self._wrong} if self._wrong.update_called else {})
-        columns = {label: metric.per_image() for label, metric in used.items()}
+        used = self._metrics | {"wrong_percent": self._wrong} | self._judged
+        columns = {label: metric.per_image() for label, metric in used.items() if metric.scores}
         names = sorted(ids, key=lambda name: natural_key(Path(name)))
         return {name: {label: column[ids[name]] for label, column in columns.items()} for name in names}
 

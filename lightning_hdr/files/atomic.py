@@ -1,5 +1,6 @@
 """Write a file whole or not at all."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield partial
+        with partial.open("rb+") as file:  # A network disk may report only now that it is full.
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -31,8 +31,8 @@ class Encoding(NamedTuple):
 
     def matches(self, other: "Encoding") -> bool:
         """Tell whether two profiles mean the same, as two programs' sRGB profiles do."""
-        matrices = [np.eye(3) if each.matrix is None else each.matrix for each in (self, other)]
-        return np.allclose(self.ramp, other.ramp, atol=1e-3) and np.allclose(*matrices, atol=5e-3)
+        mine, theirs = [np.eye(3) if each.matrix is None else each.matrix for each in (self, other)]
+        return np.allclose(self.ramp, other.ramp, atol=1e-3) and np.allclose(mine, theirs, atol=5e-3)
 
 
 def rgb_to_xyz(chromaticities: tuple[float, ...]) -> np.ndarray:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lightning_hdr.errors import InputError, naming, require
+from lightning_hdr.files.exposure_tables import split_columns
 
 MAX_BYTES = 65536
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
@@ -15,7 +16,7 @@ _UNIT_WORDS = {
     "seconds": r"\b(s|secs?|seconds?|shutter)\b",
     "ms": r"\b(ms|milliseconds?)\b",
 }
-_IMAGE_NAME = re.compile(r"[^\s,;:=]+\.(?:tiff?|png|jpe?g|exr|hdr|npy|dng|cr[23]|nef|arw|raf|orf|rw2|pef)\b")
+_IMAGE_NAME = re.compile(r"[^\s,;:=]+\.(?:tiff?|png|jpe?g|bmp|exr|hdr|npy|dng|cr[23]|nef|arw|raf|orf|rw2|pef)\b")
 
 
 def _unit(text: str) -> str | None:
@@ -98,6 +99,21 @@ def parse_exposures(text: str, names: Sequence[str], file_name: str = "") -> lis
     >>> parse_exposures("1/4; 1; 4 s", ["a.tif", "b.tif", "c.tif"])
     [[-2.0, 0.0, 2.0]]
     """
+    columns = split_columns(text.casefold())
+    if columns is None:
+        return _parse_list(text, names, file_name)
+    readings = _parse_list(next(iter(columns.values())), names, file_name)
+    for kind, power in (("iso", 1), ("aperture", -2)):
+        if kind in columns:
+            (values,) = _parse_list(columns[kind], names, "")
+            require(min(values) > 0, f"its {kind} must be above 0")
+            gains = [power * math.log2(value) for value in values]
+            readings[-1] = [stop + gain for stop, gain in zip(readings[-1], gains, strict=True)]
+    return readings
+
+
+def _parse_list(text: str, names: Sequence[str], file_name: str) -> list[list[float]]:
+    """Do as `parse_exposures` for a text with one value per frame."""
     matches, prose = _readings(text, names)
     require(all(float(match[2] or 1) for match in matches), "it holds a fraction with a zero below")
     values = [float(match[1]) / float(match[2] or 1) for match in matches]

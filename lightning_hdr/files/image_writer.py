@@ -32,7 +32,7 @@ def _spec(pixels: np.ndarray, suffix: str, credits: Mapping[str, str] | None) ->
     if suffix == ".exr":
         spec.attribute("chromaticities", "float[8]", REC709)
     elif suffix in (".tif", ".tiff"):
-        spec.attribute("ICCProfile", f"uint8[{len(linear_profile())}]", tuple(linear_profile()))
+        spec.attribute("ICCProfile", f"uint8[{len(linear_profile())}]", np.frombuffer(linear_profile(), np.uint8))
     return spec
 
 

@@ -68,7 +68,7 @@ def _gain_maps(path: Path) -> Iterator[bytes]:
 
 def _shading(path: Path, colours: np.ndarray) -> np.ndarray:
     """Return the gain of each sample of a DNG's mosaic, whose (H, W) colours are 0 to 3."""
-    gains = np.ones(colours.shape, np.float32)
+    gains: np.ndarray = np.ones(colours.shape, np.float32)
     for opcode in _gain_maps(path):
         top, left, bottom, right, first, planes, down, across, *grid, depth = _GAIN_MAP_HEADER.unpack_from(opcode)
         table = np.frombuffer(opcode, ">f4", offset=_GAIN_MAP_HEADER.size).reshape(*grid[:2], depth)
@@ -125,7 +125,7 @@ def develop(paths: Sequence[Path]) -> tuple[list[np.ndarray], np.ndarray | None]
         balance, matrix = [*stated[:3], stated[3] or stated[1]], _camera_matrix(raw)
     for path in paths:
         with _opened_raw(path) as raw:
-            mosaic, blacks = raw.raw_image_visible, np.float32(raw.black_level_per_channel)
+            mosaic, blacks = raw.raw_image_visible, np.array(raw.black_level_per_channel, np.float32)
             require(white > blacks.max(), "its white level is not above its black level")
             if path.suffix.lower() == ".dng" and mosaic.ndim == 2:
                 try:

@@ -100,6 +100,6 @@ def full_flows(
     alignment, flows = align(frames, exposures, reference, camera_flow), {}
     for index, both in alignment.flows.items():
         fixed, moving = matched_pair(frames, exposures, (reference, index), alignment.factor)
-        flow = choose_flow(fixed, moving, *both.unbind(1))
+        flow = choose_flow(fixed, moving, both[:, 0], both[:, 1])
         flows[index] = enlarge(flow, alignment.factor, frames.shape[3:]) * alignment.factor
     return flows

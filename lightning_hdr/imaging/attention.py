@@ -18,8 +18,11 @@ def spectral_angle(first: Tensor, second: Tensor, patch: int) -> Tensor:
     """
     products = torch.stack([(first * second).sum(1), first.square().sum(1), second.square().sum(1)], 1)
     inner, first_energy, second_energy = (box_mean(products, patch // 2) if patch > 1 else products).unbind(1)
-    norms = first_energy.sqrt() * second_energy.sqrt()
-    return torch.where(norms > 1e-12, inner / norms, 1).clamp(-1, 1).arccos()
+    norms = first_energy.clamp_min(1e-30).sqrt() * second_energy.clamp_min(1e-30).sqrt()
+    cosine = (inner / norms.clamp_min(1e-12)).clamp_min(-1 + 1e-7)
+    # The arc cosine is infinitely steep at 1, so equal patches must not reach it: their gradient would be NaN.
+    apart = (norms > 1e-12) & (cosine < 1)
+    return cosine.where(apart, 0).arccos() * apart
 
 
 def bracket_angle(frames: Tensor, patch: int, exposures: Tensor | None = None) -> Tensor:

@@ -134,7 +134,7 @@ def estimate_flow(fixed: Tensor, moving: Tensor) -> tuple[Tensor, Tensor]:
     dense = camera = torch.zeros_like(pyramid[-1])
     for level in reversed(range(len(pyramid))):
         detail = pyramid[level].sub(box_mean(pyramid[level], 3), alpha=_LOCAL_MEAN)
-        pair = fixed, moving = detail.split(1, 1)
+        pair = fixed, moving = detail[:, :1], detail[:, 1:]
         dense = resize_flow(dense, fixed.shape[2:])
         if level >= _SEARCHED:
             dense = _search(*pair, dense, reach=3 if level == len(pyramid) - 1 else 2 if level > _SEARCHED else 1)

@@ -29,7 +29,7 @@ def clipping_level(darker: np.ndarray, brightest: np.ndarray, overshoot: float =
     floor = level * (1 - _PLATEAU)
     piled = (brightest >= floor) & (brightest <= level * (1 + _PLATEAU))
     below = np.count_nonzero((brightest < floor) & (brightest >= floor * (1 - _BELOW)))
-    if np.count_nonzero(piled) < max(_LEAST_CLIPPED, below):
+    if np.count_nonzero(piled) < max(_LEAST_CLIPPED, int(below)):
         return None
     # An even wall piles up too, but then it is as even in the darker frame, and darker.
     low, high = np.quantile(darker[piled], [0.05, 0.98])

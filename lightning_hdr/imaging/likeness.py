@@ -25,4 +25,4 @@ def likeness(first: np.ndarray, second: np.ndarray) -> float:
     if highest - lowest < 0.1:
         return np.nan
     ranks = [_ranks(each).clip(lowest * _SIDE**2, highest * _SIDE**2) for each in small]
-    return float(np.corrcoef(*ranks)[0, 1])
+    return float(np.corrcoef(ranks[0], ranks[1])[0, 1])

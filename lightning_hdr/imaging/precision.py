@@ -1,14 +1,36 @@
 """Keep arithmetic exact under mixed precision."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_backends: Any = torch.backends
+_ROUNDING = (_backends.cudnn.conv, _backends.cuda.matmul, _backends.mkldnn.conv, _backends.mkldnn.matmul)
+_changing = threading.Lock()
+_blocks: list[dict[Any, str]] = []  # For each open block of any thread, the settings that it replaced.
+
+
+@contextmanager
+def true_float32() -> Iterator[None]:
+    """Keep convolutions and products from rounding float32 to TF32 or bfloat16, whatever the caller has set."""
+    with _changing:
+        replaced = {each: each.fp32_precision for each in _ROUNDING if each.fp32_precision not in ("ieee", "none")}
+        for backend in replaced:
+            backend.fp32_precision = "ieee"
+        _blocks.append(replaced)
+    try:
+        yield
+    finally:
+        with _changing:  # The settings belong to the process, so the last block to end restores them.
+            for backend, precision in _blocks.pop().items():
+                backend.fp32_precision = precision
 
 
 def exact(function: Callable[P, R]) -> Callable[P, R]:
@@ -25,13 +47,7 @@ def exact(function: Callable[P, R]) -> Callable[P, R]:
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         tensors = (value for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor))
         device = next(tensors).device.type
-        # cuDNN may round a float32 convolution's inputs to 10 bits.
-        full = (
-            torch.backends.cudnn.flags(enabled=False)
-            if device == "cuda" and not torch.compiler.is_compiling()
-            else nullcontext()
-        )
-        with torch.autocast(device, enabled=False), full:
+        with torch.autocast(device, enabled=False), nullcontext() if torch.compiler.is_compiling() else true_float32():
             return function(*map(widen, args), **{key: widen(value) for key, value in kwargs.items()})  # type: ignore[arg-type]
 
     return wrapper

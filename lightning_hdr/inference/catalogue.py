@@ -6,7 +6,13 @@ from typing import NamedTuple
 from lightning_hdr.errors import require, unknown
 
 WEIGHTS = Path(__file__).parent.parent / "weights"
-DEFAULTS = {"unwrap": "jumpnet", "merge": "flowmerge"}
+
+
+class Shipped(str):
+    """A name that means the catalogue's method, whatever folders there are. The defaults are such."""
+
+
+DEFAULTS = {"unwrap": Shipped("jumpnet"), "merge": Shipped("flowmerge")}
 
 
 class Entry(NamedTuple):
@@ -55,11 +61,17 @@ UNTRAINED = {
 """The baselines that have a config of their name, but no shipped weights."""
 
 
+def catalogued(name: str | Path) -> Entry | None:
+    """Return the entry that a name stands for. A run's folder of the same name wins over it."""
+    hidden = not isinstance(name, Shipped) and Path(name, "run.json").is_file()
+    return METHODS.get(name) if isinstance(name, str) and not hidden else None
+
+
 def weights_path(name: str | Path) -> Path:
     """Return the file of a shipped network, or the given file; a run's folder stands for its best checkpoint."""
-    if name in METHODS:
-        require(METHODS[str(name)].solver is None, f"'{name}' needs no training and has no weights")
-        return WEIGHTS / f"{METHODS[str(name)].base or name}.safetensors"
+    if entry := catalogued(name):
+        require(entry.solver is None, f"'{name}' needs no training and has no weights")
+        return WEIGHTS / f"{entry.base or name}.safetensors"
     path = Path(name)
     hint = f"'{name}' ships no weights: train it with fit --config {name}, and give the run's folder"
     require(name not in UNTRAINED or path.exists(), hint)

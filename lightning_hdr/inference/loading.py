@@ -2,15 +2,20 @@
 
 import importlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.files.weights import Weights, read_weights
-from lightning_hdr.inference.catalogue import METHODS, weights_path
+from lightning_hdr.inference.catalogue import catalogued, weights_path
 from lightning_hdr.networks.base import Network
 
+_SPARE_PARAMETERS = 30_000_000  # A constructor may build a backbone and keep a part of it.
+_LAYER_COST = 10_000  # A tensor counts as this many more, so that millions of tiny layers are stopped too.
 _plugins: set[str] = set()
 
 
@@ -66,7 +71,8 @@ def fill(network: Network, weights: Weights) -> None:
 
 def stored_weights(name: str | Path) -> Weights:
     """Read the weights that `weights_path` finds, with the settings that a shipped method gives them."""
-    weights, settings = read_weights(weights_path(name)), METHODS[str(name)].settings if name in METHODS else ()
+    weights, entry = read_weights(weights_path(name)), catalogued(name)
+    settings = entry.settings if entry else ()
     return (
         weights._replace(spec=weights.spec | {"init_args": weights.spec["init_args"] | dict(settings)})
         if settings
@@ -74,11 +80,28 @@ def stored_weights(name: str | Path) -> Weights:
     )
 
 
+@contextmanager
+def _no_larger_than(weights: Weights) -> Iterator[None]:
+    """Stop a constructor once it has asked for far more parameters than the file holds, before it fills them."""
+    room = _SPARE_PARAMETERS + 2 * sum(tensor.numel() for tensor in weights.state.values())
+
+    def count(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        nonlocal room
+        room -= parameter.numel() + _LAYER_COST if not nn.parameter.is_lazy(parameter) else 0
+        require(room > 0, f"its weights are far fewer than its settings ask for: {weights.spec['init_args']}")
+
+    room += 2 * _LAYER_COST * len(weights.state)
+    with nn.modules.module.register_module_parameter_registration_hook(count):
+        yield
+
+
 def rebuild(weights: Weights) -> Network:
     """Return the network of stored weights, on the CPU and ready to estimate."""
     try:
-        network = network_class(weights.spec)(**weights.spec["init_args"])
-    except TypeError as error:
+        kind = network_class(weights.spec)
+        with _no_larger_than(weights):
+            network = kind(**weights.spec["init_args"])
+    except (IndexError, OverflowError, RuntimeError, TypeError) as error:
         raise InputError(f"its network's settings are not valid: {error}") from error
     fill(network, weights)
     return network.eval()

@@ -9,29 +9,13 @@ import torch
 
 from lightning_hdr.contracts import Estimate, Method
 from lightning_hdr.errors import InputError, require, unknown
-from lightning_hdr.imaging.precision import fast_dtype
-from lightning_hdr.inference.catalogue import DEFAULTS, METHODS, weights_path
+from lightning_hdr.imaging.precision import fast_dtype, true_float32
+from lightning_hdr.inference.catalogue import DEFAULTS, catalogued, weights_path
+from lightning_hdr.inference.devices import pick_device
 from lightning_hdr.inference.loading import load_network
 from lightning_hdr.networks.base import Network
 
 Precision: TypeAlias = Literal["auto", "float32"]
-
-
-def pick_device(name: str | torch.device | None) -> torch.device:
-    """Return the named device, or for None the first GPU if there is one."""
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.empty(0, device=name).device
-    except (AssertionError, RuntimeError) as error:
-        raise InputError(f"device '{name}' is not available") from error
-
-
-def device_name(device: torch.device) -> str:
-    """Return the model of a GPU, or the kind of a CPU."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    return f"CPU ({torch.backends.cpu.get_cpu_capability()})" if device.type == "cpu" else str(device)
 
 
 def precision_of(precision: Precision, device: torch.device) -> torch.dtype:
@@ -67,20 +51,26 @@ def load_method(
     """
     name, place = name or DEFAULTS[task], pick_device(device)
     dtype = precision_of(precision, place)
-    entry = METHODS.get(name) if isinstance(name, str) else None
+    entry = catalogued(name)
     if entry and entry.solver:
         module, _, function = entry.solver.partition(".")
         method, own_task = getattr(importlib.import_module(f"lightning_hdr.solvers.{module}"), function), entry.task
     else:
         network = _network(name, place)
         method, own_task = network.estimate, network.task
+        dtype = torch.float32 if dtype == torch.float16 and not network.fits_float16() else dtype
     require(own_task == task, f"{name}: is a method for '{own_task}', not for '{task}'")
+
+    def attempt(sample: Any, dtype: torch.dtype) -> Estimate:
+        with torch.no_grad(), true_float32() if dtype == torch.float32 else torch.autocast(place.type, dtype):
+            return method(sample)
 
     def run(sample: Any) -> Estimate:
         try:
             moved = sample._make(field.to(place) if isinstance(field, torch.Tensor) else field for field in sample)
-            with torch.no_grad(), torch.autocast(place.type, dtype, enabled=dtype != torch.float32):
-                hdr, maps = method(moved)
+            hdr, maps = attempt(moved, dtype)
+            if dtype == torch.float16 and not hdr.sum(dtype=torch.float32).isfinite():  # It overflowed.
+                hdr, maps = attempt(moved, torch.float32)
         except torch.OutOfMemoryError as error:
             raise InputError(f"too large for the memory of {place}: try --device cpu") from error
         require(hdr.sum().isfinite(), f"{name} gave a result that is not finite")

@@ -108,7 +108,7 @@ def _recovered(measured: _Measured, steps: np.ndarray, asked: bool) -> tuple[Cur
     if not plausible and not asked:
         misses = np.nan_to_num(np.abs(seen - steps))
         advice = "; if the frames have an unusual gamma, set the response (--response) to 'recover'"
-        measured.refuse((misses == misses.max()) & (misses > 0.1), steps, seen, advice)
+        measured.refuse((misses > 0.9 * misses.max()) & (misses > 0.1), steps, seen, advice)
     curve = recover_response(levels, list(steps))
     # A curve bends to one wrong step, but cannot then fit the other pairs too.
     measured.refuse(fit(levels, curve).misses(steps) > _SLACK + 0.15 * steps, steps, seen)

@@ -11,9 +11,8 @@ import numpy as np
 from lightning_hdr.errors import require
 from lightning_hdr.imaging.blocks import Blocks
 from lightning_hdr.imaging.response import Curve, Levels, decode_gamma, decode_linear, decode_typical
-from lightning_hdr.inputs.response import above, black_of, fit
+from lightning_hdr.inputs.response import EXACT, above, black_of, fit
 
-_EXACT = 0.02  # A curve is the frames' own if the steps that it implies vary by less than this share.
 _WIDEST_STEP = 4.2  # Stops. Cameras bracket in steps of at most 3, and people seldom go beyond 4.
 _WHOLE = 0.04  # Steps this near to whole stops are hardly so by chance.
 
@@ -47,7 +46,7 @@ def likely_response(
     if stated == "linear":
         return stated
     bends = {name: fit(above(pairs, black_of(pairs, name)), curve).bend() for name, curve in curves.items()}
-    limit = min(_EXACT * (1 + deep), 0.5 * fit(pairs, decode_typical).bend())
+    limit = min(EXACT * (1 + deep), 0.5 * fit(pairs, decode_typical).bend())
     best = min((name for name in bends if deep or name != "linear"), key=bends.__getitem__)
     if stated and bends[stated] < min(limit, 1.5 * bends[best] + 0.002):
         return stated

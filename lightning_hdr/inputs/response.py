@@ -15,6 +15,8 @@ _MID_TONES = (0.12, 0.92)  # Codes between which noise and clipping hardly chang
 _ENOUGH_LEVELS = 4
 _BEST_DOUBT = 0.03  # Stops. No level counts as better measured than this.
 _STRAIGHT = 0.045  # A curve's shape fits if the steps that it implies vary by less than this share.
+EXACT = 0.02
+"""A curve is surely the frames' own if the steps that it implies vary by less than this share."""
 _LEAST_BLACK = {"linear": 0.0005, "gamma": 0.03}  # Noise that is clipped at zero looks like a lower black level.
 
 
@@ -88,12 +90,13 @@ def black_of(pairs: Sequence[Levels], response: str) -> float:
 def is_power_law(pairs: Sequence[Levels]) -> bool:
     """Tell whether the levels are proportional, over a range of brightness that would show a camera's curve."""
     straight = fit(pairs, decode_gamma).bend()
-    return straight < min(_STRAIGHT, 0.5 * fit(pairs, decode_typical).bend())
+    return straight < min(EXACT, 0.5 * fit(pairs, decode_typical).bend())
 
 
 def _explains(found: Fit, steps: np.ndarray, camera: Fit, slack: float) -> bool:
     """Tell whether a curve fits. Real shutters and lamps put single steps off by up to a quarter of a stop."""
-    shaped = found.bend() < _STRAIGHT or found.bend() < min(2 * _STRAIGHT, camera.bend())
+    # What moved bends the levels too, but then a camera's curve fits them worse still.
+    shaped = found.bend() < _STRAIGHT or found.bend() < min(3 * _STRAIGHT, 0.7 * camera.bend())
     return shaped and abs(found.ratio(steps) - 1) < slack and bool((found.misses(steps) < 0.2 + 0.06 * steps).all())
 
 

@@ -67,13 +67,14 @@ class HDRModule(LightningModule):
         batch = self.trainer.fit_loop.epoch_loop.total_batch_idx * self.trainer.world_size + self.global_rank
         torch.manual_seed(self._seed + 1_000_003 * (batch + 1))
         losses = self._losses(self, sample)
-        # All ranks stop together, or the others would wait for this one.
-        if not self.trainer.strategy.reduce_boolean_decision(bool(losses["loss"].isfinite())):
+        # The step's one wait for the device. If this rank stops, the others never get its gradient, and end too.
+        loss = losses["loss"].detach().cpu()
+        if not loss.isfinite():
             raise InputError(
                 f"the loss is not finite at step {self.global_step}: lower "
                 f"--model.optimizer.lr ({self.optimizer_settings.lr}) or check the data for non-finite values"
             )
-        for name, value in losses.items():
+        for name, value in (losses | {"loss": loss}).items():
             self.log(f"train/{name}", value.detach(), prog_bar=name == "loss")
         return losses["loss"]
 
@@ -108,7 +109,8 @@ class HDRModule(LightningModule):
             decay = torch.as_tensor((1 + count) / (10 + count)).clamp_max(self.ema)
             return mean.lerp(current, 1 - decay) if mean.is_floating_point() else current
 
-        return [WeightAveraging(avg_fn=average)] if self.ema and self.trainer.state.fn == "fit" else []
+        wanted = self.ema and self.trainer.state.fn == "fit"
+        return [WeightAveraging(self.trainer.strategy.root_device, avg_fn=average)] if wanted else []
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Store the format version, what rebuilds the network, and which scenes it has seen."""

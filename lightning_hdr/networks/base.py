@@ -10,6 +10,8 @@ from torch.nn import functional as F
 
 from lightning_hdr.contracts import Estimate
 
+_WIDEST_SPREAD = 1000  # Single activations reach some tens of standard deviations.
+
 
 class Network(nn.Module):
     """A network that is a Method and can be rebuilt from its checkpoint.
@@ -38,6 +40,11 @@ class Network(nn.Module):
     def estimate(self, sample: Any) -> Estimate:
         """Map the task's sample, of any size, to an HDR image of that size."""
         raise NotImplementedError
+
+    def fits_float16(self) -> bool:
+        """Tell whether the activations that batch norm has seen stay well below float16's greatest value, 65,504."""
+        norms = (each for each in self.modules() if isinstance(each, nn.BatchNorm2d) and each.track_running_stats)
+        return all(norm.running_var.max() < _WIDEST_SPREAD**2 for norm in norms)  # type: ignore[union-attr]
 
     def use_channels_last(self) -> None:
         """Store the kernels in the layout that convolutions run fastest in."""

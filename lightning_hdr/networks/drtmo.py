@@ -10,7 +10,7 @@ from lightning_hdr.imaging.brackets import linearise, triangle_weights
 from lightning_hdr.imaging.tone import GAMMA, power
 from lightning_hdr.networks.base import pad_to_multiple
 from lightning_hdr.networks.single_image import SingleImage
-from lightning_hdr.networks.tiles import tiled
+from lightning_hdr.networks.tiles import tile_on, tiled
 
 STEPS = 8
 _TILE = 512
@@ -78,4 +78,6 @@ class DrTMO(SingleImage):
 
     def forward(self, image: Tensor) -> Tensor:
         """Return (B, 3, H, W) HDR on the input's scale, up to 16."""
-        return tiled(lambda window: self._merged(image[..., *window]), image.shape[2:], _TILE, self.halo)
+        return tiled(
+            lambda window: self._merged(image[..., *window]), image.shape[2:], tile_on(image.device, _TILE), self.halo
+        )

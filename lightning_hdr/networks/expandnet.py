@@ -10,7 +10,7 @@ from lightning_hdr.errors import require
 from lightning_hdr.imaging.tone import GAMMA, power
 from lightning_hdr.networks.dilated import DilatedConv
 from lightning_hdr.networks.single_image import SingleImage
-from lightning_hdr.networks.tiles import Window, tiled
+from lightning_hdr.networks.tiles import Window, tile_on, tiled
 
 _TILE, _HALO = 512, 8
 
@@ -46,4 +46,4 @@ class ExpandNet(SingleImage):
             branches = [self.local(part), self.dilated(part), summary.expand(-1, -1, *part.shape[2:])]
             return self.fuse(torch.cat(branches, 1)).float().sigmoid()
 
-        return tiled(expand, image.shape[2:], _TILE, _HALO)
+        return tiled(expand, image.shape[2:], tile_on(image.device, _TILE), _HALO)

@@ -9,7 +9,7 @@ from lightning_hdr.imaging.brackets import linearise
 from lightning_hdr.imaging.precision import exact
 from lightning_hdr.imaging.tone import inverse_mu_law, mu_law
 from lightning_hdr.networks.base import Network, pad_to_multiple
-from lightning_hdr.networks.tiles import Window, tiled_estimate
+from lightning_hdr.networks.tiles import Window, tile_on, tiled_estimate
 
 
 def _read_exactly(block: nn.Module, frame: Tensor) -> Tensor:
@@ -100,4 +100,4 @@ class DirectMerger(FixedBracket):
             merged, maps = self.merge(sample.frames[..., *window], sample.exposures)
             return Estimate(inverse_mu_law(merged.clamp(0, 1)), maps)
 
-        return tiled_estimate(part, sample.frames.shape[3:], self.tile, self.halo)
+        return tiled_estimate(part, sample.frames.shape[3:], tile_on(sample.frames.device, self.tile), self.halo)

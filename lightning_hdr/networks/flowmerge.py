@@ -19,7 +19,7 @@ from lightning_hdr.imaging.warp import pixel_grid
 from lightning_hdr.networks.aligned_merger import AlignedMerger, exposure_of, pool_sides
 from lightning_hdr.networks.base import stack_features
 from lightning_hdr.networks.flowmerge_inputs import CLIP, frame_planes, reference_planes
-from lightning_hdr.networks.tiles import Window, tiled
+from lightning_hdr.networks.tiles import Window, tile_on, tiled
 from lightning_hdr.networks.unet import Residual, UNet, convolution
 
 _TILE, _HALO = 512, MAX_FACTOR
@@ -142,7 +142,8 @@ class FlowMerge(AlignedMerger):
     def merge(self, sample: BracketSample, alignment: Alignment) -> tuple[Tensor, _Plan]:
         """See the base class."""
         plan = self._plan(sample, alignment)
-        return tiled(partial(self._merge, sample, plan), sample.frames.shape[3:], _TILE, _HALO), plan
+        tile = tile_on(sample.frames.device, _TILE)
+        return tiled(partial(self._merge, sample, plan), sample.frames.shape[3:], tile, _HALO), plan
 
     def weight_maps(self, sample: BracketSample, plan: _Plan) -> Maps:
         """Return each source's share of the blend, judging clipping from the reference frame's mean colour."""

@@ -21,7 +21,7 @@ from lightning_hdr.imaging.warp import pixel_grid, sample_each
 from lightning_hdr.networks.aligned_merger import AlignedMerger, exposure_of, pool_sides
 from lightning_hdr.networks.base import stack_features
 from lightning_hdr.networks.flowmerge2_inputs import CLIP, code_gain, frame_planes, reference_planes
-from lightning_hdr.networks.tiles import Window, tiled
+from lightning_hdr.networks.tiles import Window, tile_on, tiled
 from lightning_hdr.networks.unet import Residual, UNet, convolution
 
 _TILE, _HALO = 384, MAX_FACTOR
@@ -192,7 +192,8 @@ class FlowMerge2(AlignedMerger):
     def merge(self, sample: BracketSample, alignment: Alignment) -> tuple[Tensor, _Plan]:
         """See the base class."""
         plan = self._plan(sample, alignment)
-        return tiled(partial(self._merge, sample, plan), sample.frames.shape[3:], _TILE, _HALO), plan
+        tile = tile_on(sample.frames.device, _TILE)
+        return tiled(partial(self._merge, sample, plan), sample.frames.shape[3:], tile, _HALO), plan
 
     def weight_maps(self, sample: BracketSample, plan: _Plan) -> Maps:
         """Return each source's share of the blend, judging clipping from the reference frame's mean colour."""

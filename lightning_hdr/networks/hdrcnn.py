@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from lightning_hdr.errors import require
 from lightning_hdr.networks.base import pad_to_multiple
 from lightning_hdr.networks.single_image import SingleImage
-from lightning_hdr.networks.tiles import tiled
+from lightning_hdr.networks.tiles import tile_on, tiled
 
 EPSILON = 1 / 255
 _TILE, _HALO = 1024, 192
@@ -75,5 +75,7 @@ class HDRCNN(SingleImage):
 
     def forward(self, image: Tensor) -> Tensor:
         """Return (B, 3, H, W) HDR on the input's scale."""
-        predicted = tiled(lambda window: self.log_hdr(image[..., *window]), image.shape[2:], _TILE, _HALO)
+        predicted = tiled(
+            lambda window: self.log_hdr(image[..., *window]), image.shape[2:], tile_on(image.device, _TILE), _HALO
+        )
         return torch.lerp(image, predicted.clamp_max(20).exp() - EPSILON, highlights(image))

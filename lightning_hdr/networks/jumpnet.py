@@ -14,7 +14,7 @@ from lightning_hdr.errors import require
 from lightning_hdr.imaging.eager import eager
 from lightning_hdr.imaging.modulo import differences, wrapped_differences
 from lightning_hdr.networks.base import Network, pad_to_multiple, stack_features
-from lightning_hdr.networks.tiles import Window, tiled
+from lightning_hdr.networks.tiles import Window, tile_on, tiled
 from lightning_hdr.networks.unet import UNet, convolution
 from lightning_hdr.solvers.regions import CLASSES, STEPS_PER_NAT, solve_counts
 from lightning_hdr.solvers.threads import in_threads
@@ -151,7 +151,9 @@ class JumpNet(Network):
         def score(part: Window) -> Tensor:  # The head is the widest layer; in small parts it stays in the cache.
             return to_scores(self._classify(features[..., *part]), modulo.shape[1])
 
-        return tiled(score, features.shape[2:], _HEAD_TILE, 1)[..., : modulo.shape[2], : modulo.shape[3]]
+        return tiled(score, features.shape[2:], tile_on(features.device, _HEAD_TILE), 1)[
+            ..., : modulo.shape[2], : modulo.shape[3]
+        ]
 
     def _evidence(self, sample: ModuloSample, guess: Tensor | None, window: Window) -> Tensor:
         scores = self._scores(sample, guess, window)
@@ -166,7 +168,8 @@ class JumpNet(Network):
         """Unwrap. Large images are scored in tiles and solved whole, so counts have no seams."""
         hdr, size = None, sample.modulo.shape[2:]
         # Small tiles reuse the allocator's memory; for an image a little larger than one, the halos cost more.
-        tile = max(size) if size.numel() <= 2.5 * _TILE**2 else _TILE
+        tile = tile_on(sample.modulo.device, _TILE)
+        tile = max(size) if size.numel() <= 2.5 * tile**2 else tile
         for _ in range(self.passes):
             hdr, leads = solve(sample, tiled(partial(self._evidence, sample, hdr), size, tile, _HALO))
         assert hdr is not None

@@ -10,7 +10,7 @@ from lightning_hdr.imaging.alignment import full_flows
 from lightning_hdr.imaging.brackets import linearise, weight_maps
 from lightning_hdr.imaging.warp import warp
 from lightning_hdr.networks.fixed_bracket import FixedBracket
-from lightning_hdr.networks.tiles import tiled_estimate
+from lightning_hdr.networks.tiles import tile_on, tiled_estimate
 
 _TILE, _HALO = 512, 6
 
@@ -65,5 +65,8 @@ class KalantariNet(FixedBracket):
         """Align and merge."""
         frames = self.aligned(sample)
         return tiled_estimate(
-            lambda window: self.merge(frames[..., *window], sample.exposures)[0], frames.shape[3:], _TILE, _HALO
+            lambda window: self.merge(frames[..., *window], sample.exposures)[0],
+            frames.shape[3:],
+            tile_on(sample.frames.device, _TILE),
+            _HALO,
         )

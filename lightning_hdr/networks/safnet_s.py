@@ -9,7 +9,7 @@ from lightning_hdr.imaging.brackets import linearise
 from lightning_hdr.imaging.warp import resize_flow, warp
 from lightning_hdr.networks.dilated import DilatedConv
 from lightning_hdr.networks.fixed_bracket import FixedBracket
-from lightning_hdr.networks.tiles import Window, tiled
+from lightning_hdr.networks.tiles import Window, tile_on, tiled
 
 _TILE, _HALO = 384, 12
 
@@ -71,7 +71,7 @@ class SAFNetS(FixedBracket):
         def refine(window: Window) -> Tensor:
             return self.refiner(torch.cat([plane[..., *window] for plane in planes], 1))
 
-        return merged + tiled(refine, merged.shape[2:], _TILE, _HALO), merged, masks
+        return merged + tiled(refine, merged.shape[2:], tile_on(merged.device, _TILE), _HALO), merged, masks
 
     def forward(self, frames: Tensor, exposures: Tensor) -> Tensor:
         """Return the (B, 3, H, W) radiance in [0, 1]."""

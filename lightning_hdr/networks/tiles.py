@@ -1,5 +1,6 @@
 """Run a local function on a large image piece by piece, in bounded memory."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import torch
@@ -8,6 +9,14 @@ from torch import Tensor
 from lightning_hdr.contracts import Estimate
 
 Window = tuple[slice, slice]
+_BYTES_PER_PIXEL = 2048  # About what the papers' networks need at full width in float32.
+
+
+def tile_on(device: torch.device, on_cpu: int) -> int:
+    """Return the side of a tile. A CPU's suits its cache; on a GPU, a tile fills about a quarter of the memory."""
+    if device.type != "cuda" or not torch.cuda.is_available():
+        return on_cpu
+    return math.isqrt(torch.cuda.get_device_properties(device).total_memory // (4 * _BYTES_PER_PIXEL))
 
 
 def _spans(size: int, tile: int, halo: int) -> Iterator[tuple[slice, slice, slice]]:

@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -16,11 +17,15 @@ from typing import Any
 
 import optuna
 
-import lightning_hdr
 from lightning_hdr.errors import require
 from lightning_hdr.files.atomic import write_text
+from lightning_hdr.files.configs import program
+from lightning_hdr.files.locks import LIFELINE, locked
 from lightning_hdr.sweeps.space import Sweep
 from lightning_hdr.sweeps.trials import Trial, read_trials
+
+_NOT_INHERITED = ("WANDB_RUN_ID", "SLURM_", "MASTER_ADDR", "MASTER_PORT")  # Trials would share a run and a port.
+_SAVING = 120.0  # Seconds that the trial of a killed sweep may need to save and leave its folder.
 
 
 class Runner:
@@ -44,17 +49,27 @@ class Runner:
             )
         self._identity = repr((sweep._replace(run_cap=None), self.extra))
         self.trials: list[Trial] = []
-        if (out / "sweep.json").exists():
-            record = json.loads((out / "sweep.json").read_text())
-            require(record["sweep"] == self._identity, f"{out}: holds a different sweep; choose a new --out")
-            self.trials = read_trials(out)
 
-    def run(self, count: int | None) -> None:
-        """Run until `count` trials have ended, or the grid has. A signal lets running trials save, then exits."""
+    def run(self, count: int | None, retry: bool = False) -> None:
+        """Run until `count` trials have ended, or the grid has; with `retry`, failed trials go on too.
+
+        A signal lets running trials save, then exits.
+        """
         require(count or self.sweep.method == "grid", "a random or Bayesian sweep needs `run_cap` or --count")
+        with locked(self.out):
+            if (self.out / "sweep.json").exists():
+                record = json.loads((self.out / "sweep.json").read_text())
+                require(record["sweep"] == self._identity, f"{self.out}: holds a different sweep; choose a new --out")
+                self.trials = read_trials(self.out)
+            for trial in self.trials:
+                trial.state = "running" if retry and trial.state == "failed" else trial.state
+            self._keep_busy(count)
+
+    def _keep_busy(self, count: int | None) -> None:
         waiting = itertools.chain([trial for trial in self.trials if trial.state == "running"], self._new_trials(count))
         running: dict[int, tuple[Trial, subprocess.Popen[bytes]]] = {}
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        in_main = threading.current_thread() is threading.main_thread()
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler) if in_main else None
         try:
             while True:
                 for slot, variables in enumerate(self.slots):
@@ -70,7 +85,8 @@ class Runner:
                 process.terminate()
             for _, process in running.values():
                 process.wait()
-            signal.signal(signal.SIGTERM, previous)
+            if in_main:
+                signal.signal(signal.SIGTERM, previous)
 
     def _new_trials(self, count: int | None) -> Iterator[Trial]:
         grid = self.sweep.grid() if self.sweep.method == "grid" else {}
@@ -98,17 +114,15 @@ class Runner:
         settings = (f"--{name}={value}" for name, value in trial.parameters.items())
         # The user's options come last, so that they win over the file's fixed values and its configs.
         flags = [*self.sweep.arguments, *settings, *self.extra]
-        resumable = (folder / "checkpoints" / "last.ckpt").exists()
-        for stale in () if resumable else ("run.json", "metrics.csv"):  # It was cut off before its first save.
-            (folder / stale).unlink(missing_ok=True)
-        environment = {key: value for key, value in os.environ.items() if key != "WANDB_RUN_ID"} | variables
-        # By path, so that a checkout that is not installed runs its own code.
-        entry = Path(lightning_hdr.__file__).parent.parent / "train.py"
-        program = [str(entry)] if entry.with_name("pyproject.toml").is_file() else ["-m", "lightning_hdr"]
-        command = [sys.executable, *program, "fit", "--resume" if resumable else "--out", str(folder), *flags]
+        with locked(folder, _SAVING):
+            resumable = (folder / "run.json").exists()
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_INHERITED)}
+        environment = inherited | variables | {LIFELINE: "1"}
+        command = [*program(), "fit", "--resume" if resumable else "--out", str(folder), *flags]
         with (self.out / f"{trial.name}.log").open("ab") as log:
+            # The pipe closes however this process ends, and that stops the trial.
             return subprocess.Popen(
-                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+                command, env=environment, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
             )
 
     def _finish(self, trial: Trial, process: "subprocess.Popen[bytes]") -> None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -15,6 +16,8 @@ from lightning_hdr.errors import InputError, naming, require, unknown
 _KEYS = ("method", "metric", "parameters", "command", "program", "run_cap", "name", "description", "project", "entity")
 _RANGES = ("uniform", "int_uniform", "q_uniform", "log_uniform_values")
 _SCORES = ("minimize", "maximize")
+_GOALS = {"maximize": r"psnr|ssim|vdp|per_second", "minimize": r"loss|wrong|error"}
+MAX_GRID = 10_000
 
 
 class Sweep(NamedTuple):
@@ -29,15 +32,16 @@ class Sweep(NamedTuple):
 
     def grid(self) -> dict[str, list[Any]]:
         """Return every value of every parameter."""
-        values: dict[str, list[Any]] = {}
+        values: dict[str, Any] = {}
         for name, each in self.space.items():
             if isinstance(each, IntDistribution):
-                values[name] = list(range(each.low, each.high + 1))
+                values[name] = range(each.low, min(each.high, each.low + MAX_GRID) + 1)
             elif isinstance(each, CategoricalDistribution):
                 values[name] = list(each.choices)
             else:
                 raise InputError(f"parameter {name}: a grid needs `values` or a range of whole numbers")
-        return values
+        require(math.prod(map(len, values.values())) <= MAX_GRID, f"a grid can have at most {MAX_GRID:,} trials")
+        return {name: list(each) for name, each in values.items()}
 
     def sampler(self, seed: int) -> optuna.samplers.BaseSampler:
         """Return the sampler of a random or Bayesian search."""
@@ -82,6 +86,7 @@ def _distribution(name: str, given: Any) -> BaseDistribution:
     if kind == "q_uniform":
         step = _number(settings.get("q", 1), f"{where}: `q`")
         require(step > 0, f"{where}: `q` must be above 0")
+        require((high - low) / step <= MAX_GRID, f"{where}: `q` gives more than {MAX_GRID:,} values")
         multiples = [index * step for index in range(round(low / step), round(high / step) + 1)]
         return CategoricalDistribution([f"{value:.12g}" for value in multiples])
     require(kind != "log_uniform_values" or low > 0, f"{where}: a logarithmic range must start above 0")
@@ -124,13 +129,12 @@ def read_sweep(path: Path) -> Sweep:
             raise InputError(f"not valid YAML: {error}") from error
         require(settings.get("method") in ("grid", "random", "bayes"), "`method` must be grid, random or bayes")
         metric = _only(settings.get("metric"), ("name", "goal"), "`metric`")
-        require(
-            "name" in metric and metric.get("goal", "minimize") in _SCORES,
-            "`metric` needs a name, and a goal of minimize or maximize",
-        )
+        implied = (goal for goal, names in _GOALS.items() if re.search(names, str(metric.get("name"))))
+        goal: Any = metric.get("goal") or next(implied, None)
+        require("name" in metric and goal in _SCORES, "`metric` needs a name, and a goal of minimize or maximize")
         cap = int(_number(settings["run_cap"], "`run_cap`")) if "run_cap" in settings else None
         arguments, space = _arguments(settings.get("command")), _space(settings.get("parameters"))
-        sweep = Sweep(settings["method"], str(metric["name"]), metric.get("goal", "minimize"), arguments, space, cap)
+        sweep = Sweep(settings["method"], str(metric["name"]), goal, arguments, space, cap)
         if sweep.method == "grid":
             sweep.grid()
         return sweep

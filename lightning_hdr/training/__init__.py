@@ -1,0 +1,1 @@
+"""From configs to a Trainer, and a run's folder."""
