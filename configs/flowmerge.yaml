@@ -5,6 +5,7 @@ model:
     network:
       class_path: lightning_hdr.networks.flowmerge2.FlowMerge2
     noise_weight: 0.005
+    broad_share: 0.7
     optimizer: {name: muon, lr: 0.0015, weight_decay: 0.05, warmup: 0.01, decay_from: 0.2}
 data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
@@ -20,11 +21,11 @@ data:
     read_noise: [5.0e-5, 2.5e-3]
     variety: true
     case_size: 512
-    camera: 0.45
+    camera: 0.4
     night: 0.3
     vivid: 0.25
     harsh: 0.12
-    blurred: 0.1
+    blurred: 0.25
     turn: 4.0
     extra_frames: 3
 trainer:

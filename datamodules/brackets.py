@@ -167,18 +167,20 @@ class BracketSynthesis(HDRImages):
         layers = self._restyle(layers, variety, draws)
         layers = (layers / exposures[:, reference].view(-1, 1, 1, 1, 1)).clamp_(0, 1)
         scene, camera_flow = self._move(layers, frames, reference, draws)
-        coded = torch.empty_like(scene)
+        coded, processed = torch.empty_like(scene), scene.new_zeros(len(scene))
         for developed, rows, own in draws.divide(self.camera):
             if developed:
-                recorded = through_cameras(scene[rows] * per_frame(exposures[rows]), *self._noise(own), own)
+                recorded, processed[rows] = through_cameras(
+                    scene[rows] * per_frame(exposures[rows]), *self._noise(own), own
+                )
             else:
-                recorded = self._plain_frames(scene[rows], exposures[rows], variety, own)
+                recorded = self._plain_frames(scene[rows], exposures[rows], reference, variety, own)
             coded[rows] = recorded
         # As far off as an estimate from a whole image is: mostly a tenth of a pixel, at times whole pixels.
         spread = draws.log_uniform(0.02, 0.2) * (1 + 20 * draws.chance(0.1))
         error = draws.normal(frames, 2, 1, 1) + 0.7 * draws.normal(*camera_flow.shape[1:])
         camera_flow = camera_flow + spread.view(-1, 1, 1, 1, 1) * error
-        return BracketSample(coded, exposures, reference, scene[:, reference], (), camera_flow)
+        return BracketSample(coded, exposures, reference, scene[:, reference], (), camera_flow, processed=processed)
 
     def _restyle(self, layers: Tensor, variety: bool, draws: Draws) -> Tensor:
         """Return the layers with stronger colours, less light or grain, as the settings ask."""
@@ -218,13 +220,13 @@ class BracketSynthesis(HDRImages):
             read.where(~harsh, self.read_noise[1] * draws.log_uniform(0.5, 10)),
         )
 
-    def _plain_frames(self, scene: Tensor, exposures: Tensor, variety: bool, draws: Draws) -> Tensor:
+    def _plain_frames(self, scene: Tensor, exposures: Tensor, reference: int, variety: bool, draws: Draws) -> Tensor:
         """Record with gamma 2.2 and white noise. With `variety`, some brackets are 8-bit or JPEG."""
         if not variety:
             return photograph(scene, exposures, *self._noise(draws), draws)
         frames = scene.shape[1]
-        drift = draws.normal(frames) * draws.uniform(0, 0.15, 1) * draws.chance(0.3, 1)  # Stops.
-        actual = exposures * 2 ** (drift - drift.mean(1, keepdim=True))
+        drift = draws.normal(frames) * draws.uniform(0, 0.12, 1) * draws.chance(0.3, 1)  # Stops.
+        actual = exposures * 2 ** (drift - drift[:, reference, None])
         coded = photograph(scene, actual, *self._noise(draws), draws)
         coded = coded.where(draws.chance(0.75, 1, 1, 1, 1), (coded * 255).round_() / 255)
         for compressed, rows, own in draws.divide(0.2 * (1 - self.camera)):

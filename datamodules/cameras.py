@@ -20,6 +20,7 @@ from lightning_hdr.imaging.upload import upload
 
 CAMERAS = 400
 _CHARTS = 8  # Procedural scenes that the cameras are calibrated on.
+_UNNOTICED = 0.003  # Calibration takes the sRGB curve with a lower black point for the plain one.
 _MID_TONES = np.geomspace(0.05, 0.4, 16)
 
 
@@ -52,10 +53,11 @@ def calibrated_camera(number: int) -> tuple[Camera, Tensor, float]:
     return camera, torch.from_numpy(table).float(), float(np.median(seen / _MID_TONES))
 
 
-def through_cameras(signal: Tensor, gain: Tensor, read: Tensor, draws: Draws) -> Tensor:
+def through_cameras(signal: Tensor, gain: Tensor, read: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
     """Record (B, N, 3, H, W) exposed linear frames with random cameras, and recode their files to gamma 2.2.
 
     The mid-tones keep their scale. `gain` and `read` are (B,), as `imaging.camera.develop` takes them.
+    Also returns `BracketSample.processed`, which is 0 for a camera with the plain sRGB curve.
     """
     cameras, tables, scales = zip(*map(calibrated_camera, draws.integers(CAMERAS)), strict=True)
     device, count = signal.device, signal.shape[1]
@@ -63,4 +65,5 @@ def through_cameras(signal: Tensor, gain: Tensor, read: Tensor, draws: Draws) ->
     coded = develop(signal / upload(scales, device).view(-1, 1, 1, 1, 1), camera, gain, read, draws)
     quality = 100 - draws.log_uniform(1, 35).repeat_interleave(count)
     codes = jpeg(coded.flatten(0, 1), quality).mul_(255).round_().long()
-    return upload(torch.stack(tables), device).gather(1, codes.view(len(signal), -1)).view_as(signal)
+    frames = upload(torch.stack(tables), device).gather(1, codes.view(len(signal), -1)).view_as(signal)
+    return frames, ((camera.contrast > 0) | (camera.black_point > _UNNOTICED)).flatten().float()

@@ -37,6 +37,8 @@ class BracketSample(NamedTuple):
         camera_flow: (B, N, 2, h, w) flow of the background from the reference into each frame, in pixels, on a
             coarse grid from corner to corner. Only training crops have it: they are too small to show it.
         toe: Linear level, as a share of clipping, below which a frame's values cannot be trusted, as in a film's fog.
+        processed: (B,) 1 where the frames went through a camera's own tone curve, and with it through colour processing
+            that no calibration undoes; otherwise 0. None stands for 0.
         judges: (B, J, 3, H, W) codes in [0, 1] of further frames in the reference's pose, darkest first. Where there
             are any, a result is scored by them and not by the target. A method must not read them.
         judge_stops: (B, J) their exposures, in stops.
@@ -50,6 +52,7 @@ class BracketSample(NamedTuple):
     names: tuple[str, ...] = ()
     camera_flow: Tensor | None = None
     toe: float = 0.0
+    processed: Tensor | None = None
     judges: Tensor | None = None
     judge_stops: Tensor | None = None
     judged: Tensor | None = None

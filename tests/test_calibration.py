@@ -51,6 +51,20 @@ def test_black_and_white_are_found_in_the_pixels(encode, black, white):
     assert psnr_mu(lightning_hdr.merge(frames, [0, 2, 4], method="triangle"), SCENE) > 48
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_shadows_below_a_black_point_come_from_the_brighter_frames(seed):
+    truth, black = scene(seed), 0.015
+    frames = shoot(truth, range(5), lambda light: srgb((light - black).clip(0) / (1 - black)))
+    assert calibrated(frames, range(5)).response == "recover"
+    shadows = (truth.min(2) * 4 < 1.2 * black) & (truth.min(2) * 16 > 2 * black)
+    assert score(lightning_hdr.merge(frames, range(5)), truth, shadows) > 33
+
+
+def test_a_shutters_error_leaves_no_seam():
+    frames = shoot(SCENE, [-0.15, 2, 4.2], gamma, 65535)
+    assert psnr_mu(lightning_hdr.merge(frames, [0, 2, 4], method="triangle"), SCENE) > 52
+
+
 def test_an_even_wall_is_no_clipping():
     wall = np.minimum(SCENE, np.median(SCENE))
     assert calibrated(shoot(wall / wall.max() / 25, [0, 2, 4], gamma), [0, 2, 4]).white == 1

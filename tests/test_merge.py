@@ -78,7 +78,7 @@ def test_a_films_coloured_fog_is_taken_off():
     frames = photograph(scene, [0, 3, 6, 9], lambda linear: fog + (1 - fog) * s_curve(linear))
     assert calibrate(bracket_of(frames, list("abcd"), [0, 3, 6, 9])).black == pytest.approx(fog, abs=2e-3)
     ratio = (lightning_hdr.merge(frames, [0, 3, 6, 9]) / scene)[(scene < 1e-3).all(-1)]
-    assert np.median(np.ptp(ratio, axis=1) / ratio.mean(1)) < 0.15
+    assert np.median(np.ptp(ratio, axis=1) / ratio.mean(1).clip(1e-9)) < 0.15
 
 
 def test_missing_exposures_are_estimated_and_said_to_be(cli):

@@ -55,7 +55,7 @@ def draw_camera(draws: Draws) -> Camera:
         contrast=draws.uniform(0.25, 0.95, *one) * styled,
         floor=draws.log_uniform(0.002, 0.03, *one) * draws.chance(0.4, *one),
         matrix=draws.uniform(1, 1.7, *one),
-        tint=0.2 * draws.normal(*one) * styled,
+        tint=0.3 * draws.normal(*one) * styled,
         bleach=draws.uniform(0, 0.7, *one) * draws.chance(0.6, *one) * styled,
     )
 
@@ -84,7 +84,7 @@ def _drift(frames: Tensor, draws: Draws) -> Tensor:
     stops = draws.normal(count, 1, 1, 1) * draws.uniform(0, 0.15, 1, 1, 1, 1)
     stops = stops + draws.normal(count, 3, 1, 1) * draws.uniform(0, 0.1, 1, 1, 1, 1)
     knots = [2 + side // 96 for side in size]
-    stops = stops + draws.normal(count, 1, *knots) * draws.log_uniform(0.01, 0.15, 1, 1, 1, 1)
+    stops = stops + draws.normal(count, 1, *knots) * draws.log_uniform(0.02, 0.2, 1, 1, 1, 1)
     gains = 2 ** (stops - stops.mean(1, keepdim=True))
     return from_knots(gains.flatten(0, 1), size).view_as(frames)
 
@@ -112,6 +112,13 @@ def develop(signal: Tensor, camera: Camera, gain: Tensor, read: Tensor, draws: D
     saturation = 1 + camera.tint * (brightness - _MID_TONE) + 0.04 * draws.normal(*each)
     saturation *= 1 - camera.bleach * clipping(coded.amax(2, keepdim=True), 0.75, 1.0).square_()
     coded = saturate(coded, saturation)
+    # Cameras adapt their curve to each frame, and treat each colour a little differently.
+    lift = (
+        (draws.normal(*each) + 0.6 * draws.normal(each[0], 3, 1, 1))
+        * draws.uniform(0, 0.1, *one)
+        * (camera.contrast > 0)
+    )
+    coded = coded.addcmul(lift - lift.mean(1, keepdim=True), coded * (1 - coded))
 
     # Below 0 this sharpens. Above 0 it blurs after the tone curve, as denoising and resizing do.
     smoothing = draws.uniform(-0.25, 0.25, *one) + 0.1 * draws.normal(*each)
@@ -126,7 +133,7 @@ def streak(frame: Tensor, draws: Draws) -> Tensor:
     angle = draws.uniform(0, torch.pi, 1, 1)
     along = offsets * angle.cos() + offsets[:, None] * angle.sin()
     across = offsets * angle.sin() - offsets[:, None] * angle.cos()
-    kernel = (-0.5 * ((along / draws.uniform(0.5, 2, 1, 1)) ** 2 + (across / 0.4) ** 2)).exp()
+    kernel = (-0.5 * ((along / draws.log_uniform(0.45, 2, 1, 1)) ** 2 + (across / 0.4) ** 2)).exp()
     kernels = (kernel / kernel.sum((1, 2), keepdim=True)).repeat_interleave(3, 0)[:, None]
     padded = F.pad(frame, (_STREAK // 2,) * 4, mode="replicate").flatten(0, 1)[None]
     return F.conv2d(padded, kernels, groups=len(kernels)).view_as(frame)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from lightning_hdr.errors import require
 from lightning_hdr.imaging.precision import exact
+from lightning_hdr.imaging.upload import upload
 
 MAX_BITS = 16
 
@@ -73,7 +74,7 @@ def laplacian(image: Tensor) -> Tensor:
     """Return the unnormalised four-neighbour Laplacian, with reflected borders."""
     from kornia.filters import filter2d  # Slow to import, and most methods do without.
 
-    kernel = image.new_tensor([[[0, 1, 0], [1, -4, 1], [0, 1, 0]]])
+    kernel = upload([[[0, 1, 0], [1, -4, 1], [0, 1, 0]]], image.device, image.dtype)
     return filter2d(image, kernel, border_type="reflect" if min(image.shape[-2:]) > 1 else "replicate")
 
 

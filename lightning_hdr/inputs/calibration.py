@@ -24,6 +24,7 @@ from lightning_hdr.inputs.response import CURVES, above, black_of, fit, is_power
 Response: TypeAlias = Literal["auto", "gamma", "srgb", "linear", "recover"]
 MAX_STOPS = 40
 _SLACK = 0.3  # Stops that a measured step may be off by in any case.
+_LEAST_DRIFT, _WELL_MEASURED = 0.03, 0.1  # Stops: the least miss that is corrected, and the most scatter around it.
 _RINGING = 0.08  # Share by which a JPEG's samples overshoot at the edge of a highlight.
 _UNRELATED = 0.15  # Frames that are less alike than this show different things.
 _USUAL_GAMMAS = (1.75, 2.65)
@@ -40,6 +41,7 @@ class Calibration(NamedTuple):
         curve: From codes, stretched between `black` and `white`, to linear values.
         black: (3,) code of no light.
         white: The code at which the frames clip.
+        drifts: Stops by which each frame, in that order, is measured to be brighter than `stops` says.
     """
 
     order: list[int]
@@ -48,6 +50,7 @@ class Calibration(NamedTuple):
     curve: Curve
     black: np.ndarray
     white: float
+    drifts: np.ndarray
 
 
 class _Measured:
@@ -129,6 +132,7 @@ def _settle(bracket: Bracket, measured: _Measured, steps: np.ndarray, response: 
         found = simple_response(measured.levels, steps, curves, bracket.stated or "gamma")
         # A sensor's values are linear even where the light flickers, unless another simple curve fits them.
         response, black = found or ("linear" if bracket.stated == "linear" else "recover", 0.0)
+    drifts = np.zeros_like(steps)
     if response == "recover":
         curve, blacks = _recovered(measured, steps, asked)
     else:
@@ -136,8 +140,13 @@ def _settle(bracket: Bracket, measured: _Measured, steps: np.ndarray, response: 
         curve, blacks = curves[response], np.full(3, black)
         seen = fit(above(measured.levels, black), curve)
         measured.refuse(seen.misses(steps) > _SLACK + 0.25 * steps, steps, seen.steps)
+        # Shutters, apertures and lamps vary from frame to frame, which would leave seams where the frames join.
+        clear = (seen.misses(steps) > np.maximum(_LEAST_DRIFT, 0.5 * seen.spreads)) & (seen.spreads < _WELL_MEASURED)
+        drifts = np.where(clear, (seen.steps - steps).clip(-steps), 0)
     stops = [0.0, *steps.cumsum().tolist()]
-    return Calibration(measured.order, stops, response, curve, blacks * measured.white, measured.white)
+    return Calibration(
+        measured.order, stops, response, curve, blacks * measured.white, measured.white, np.append(0, drifts.cumsum())
+    )
 
 
 def _curves(bracket: Bracket) -> dict[str, Curve]:

@@ -71,13 +71,17 @@ def prepare(
     if scale not in get_args(Scale):
         raise unknown("scale", scale, get_args(Scale))
     frames = _recode([bracket.frames[index] for index in order], calibration)
-    exposures = 2 ** torch.tensor([calibration.stops], dtype=torch.float32)
+    exposures = 2 ** torch.from_numpy(calibration.stops + calibration.drifts).float()[None]
     pose = count // 2 if reference is None else order.index(reference)
-    toe, gain = 0.0, 2 ** calibration.stops[pose] if scale == "reference" else 1.0
+    # The reference frame keeps its stated exposure, and the others are fitted to it.
+    toe, gain = 0.0, 2 ** (calibration.drifts[pose] + calibration.stops[pose] * (scale == "reference"))
     if calibration.response == "recover":
         if calibration.black.max() > _FOG:
             toe = float(_linear(calibration.black[1:2] + 2 * _FOG, calibration)[1, 0])
         if scale == "reference":  # A camera's shoulder leaves its mid-tones further below clipping than sRGB's are.
             gain *= float(decode_srgb(_MID_GREY) / calibration.curve(_MID_GREY))
     matrix = gain * (np.eye(3) if bracket.matrix is None else bracket.matrix)
-    return Prepared(BracketSample(torch.from_numpy(frames)[None], exposures, pose, toe=toe), matrix)
+    processed = torch.tensor([float(calibration.response == "recover")])
+    return Prepared(
+        BracketSample(torch.from_numpy(frames)[None], exposures, pose, toe=toe, processed=processed), matrix
+    )

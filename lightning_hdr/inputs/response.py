@@ -12,6 +12,8 @@ from lightning_hdr.imaging.response import Curve, Levels, decode_gamma, decode_l
 CURVES: dict[str, Curve] = {"gamma": decode_gamma, "srgb": decode_srgb, "linear": decode_linear}
 
 _MID_TONES = (0.12, 0.92)  # Codes between which noise and clipping hardly change a ratio.
+_SHADOWS = np.array([0.04, 0.15])
+_CRUSHED = 0.3  # Stops by which shadows may be darker than a curve predicts.
 _ENOUGH_LEVELS = 4
 _BEST_DOUBT = 0.03  # Stops. No level counts as better measured than this.
 _STRAIGHT = 0.045  # A curve's shape fits if the steps that it implies vary by less than this share.
@@ -100,6 +102,19 @@ def _explains(found: Fit, steps: np.ndarray, camera: Fit, slack: float) -> bool:
     return shaped and abs(found.ratio(steps) - 1) < slack and bool((found.misses(steps) < 0.2 + 0.06 * steps).all())
 
 
+def _crushes_shadows(pairs: Sequence[Levels], curve: Curve, steps: np.ndarray) -> bool:
+    """Tell whether darker frames lose shadows that the curve says they should show, as under a black point.
+
+    Noise and flare can only make shadows brighter, so this is clear evidence even where the mid-tones fit.
+    """
+    excess = []
+    for levels, step in zip(pairs, steps, strict=True):
+        expected = curve(levels.bright) / 2**step
+        shadows = levels.where((expected > curve(_SHADOWS[0])) & (expected < curve(_SHADOWS[1])))
+        excess += list(shadows.stops(curve) - step) if step > 0.3 else []
+    return len(excess) >= _ENOUGH_LEVELS and bool(np.median(excess) > _CRUSHED)
+
+
 def simple_response(
     pairs: Sequence[Levels], steps: np.ndarray, curves: dict[str, Curve], expected: str
 ) -> tuple[str, float] | None:
@@ -114,9 +129,11 @@ def simple_response(
     camera, fits = fit(pairs, decode_typical), {}
     for name, curve in curves.items():
         black = black_of(pairs, name)
-        found = fit(above(pairs, black), curve)
+        levels = above(pairs, black)
+        found = fit(levels, curve)
         # Exposures that are all wrong by one factor look like another gamma, so a rival must fit them closely.
-        if _explains(found, steps, camera, slack=0.12 if name == expected and not black else 0.05):
+        slack = 0.12 if name == expected and not black else 0.05
+        if _explains(found, steps, camera, slack) and not _crushes_shadows(levels, curve, found.steps):
             fits[name, black] = found
     usual = next((key for key in fits if key[0] == expected), None)
     best = min(fits, key=lambda key: fits[key].bend() + 0.3 * abs(fits[key].ratio(steps) - 1), default=None)

@@ -29,6 +29,7 @@ _INPUTS = 32  # Planes that describe the reference and one other frame.
 _HINTS = 16  # Channels that the reduced-size network hands to the refiner.
 _CORRECTION = 0.25  # The most that the refiner adds to the mu-law. Unbounded, it could wreck an unusual image.
 _CONTRAST = 20  # Brings noise and fine detail, after the mu-law, to about unit size.
+_SIGNAL = 10  # Lets the few weights that tell of a camera's processing learn as quickly as whole layers do.
 
 
 class _Verdict(NamedTuple):
@@ -106,6 +107,7 @@ class FlowMerge2(AlignedMerger):
         self.hint = convolution(_HINTS, width, 1, gain=1)
         blocks = (Residual(width) for _ in range(refiner_blocks))
         self.refine = nn.Sequential(*blocks, convolution(width, 4 * 5, 1, gain=0.01))
+        self.camera = nn.Parameter(torch.zeros(width))  # Added to the context where a camera processed the frames.
         self.use_channels_last()
 
     def _plan(self, sample: BracketSample, alignment: Alignment) -> _Plan:
@@ -119,7 +121,11 @@ class FlowMerge2(AlignedMerger):
             index: self.encode(stack_features([*shared, *frame_planes(sample, alignment, index)], self.multiple))
             for index in alignment.flows
         }
-        context = self.smooth(self.context(pool_sides(encoded, sample.reference)))
+        mix, unet = self.context
+        context = mix(pool_sides(encoded, sample.reference))
+        if sample.processed is not None:
+            context += (_SIGNAL * sample.processed[:, None] * self.camera)[..., None, None].to(context.dtype)
+        context = self.smooth(unet(context))
         joined = self.join(context)
         verdicts = {}
         for index, features in encoded.items():
