@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from lightning_hdr.inference.api import merge, unwrap
 
 __all__ = ["InputError", "merge", "unwrap"]
-__version__ = "0.2.2"
+__version__ = "0.3.0"
 
 # In a checkout, datamodules/, callbacks/ and configs/ lie beside this package, not inside it.
 _checkout = Path(__file__).resolve().parent.parent

@@ -216,3 +216,17 @@ def test_the_doctor(cli):
     assert said.count("ok     attendense: ") == 2
     assert f"torch {torch.__version__}" in said
     assert "FAILED attendense" in cli("doctor", "--networks=attendense", "--model.alpha=3", status=1).out
+
+
+@pytest.mark.parametrize(("status", "requeues"), [(0, False), (1, False), (143, True)])
+def test_the_job_file_runs_a_valid_command_and_requeues_after_a_signal(cli, status, requeues):
+    Path("bin").mkdir()
+    for name, body in {"srun": f'printf "%s\\n" "$@" > line; exit {status}', "scontrol": 'echo "$@" > asked'}.items():
+        Path("bin", name).write_text(f"#!/bin/sh\n{body}\n")
+        Path("bin", name).chmod(0o755)
+    job = {"SLURM_JOB_ID": "77", "SLURM_JOB_NUM_NODES": "2", "SLURM_NTASKS_PER_NODE": "4"}
+    environment = job | {"PATH": f"{Path('bin').resolve()}{os.pathsep}{os.environ['PATH']}"}
+    script = ["bash", REPO / "configs/slurm/fit.sbatch", "--config", "unmodnet-paper"]
+    assert subprocess.run(script, env=environment).returncode == status
+    assert Path("asked").exists() == requeues
+    assert "num_nodes: 2" in cli(*Path("line").read_text().split()[2:], "--print_config").out

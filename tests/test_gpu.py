@@ -1,4 +1,4 @@
-"""What only a GPU can show."""
+"""What only a GPU can show. `lightning-hdr doctor` is the short form for an installed package."""
 
 import numpy as np
 import pytest

@@ -11,6 +11,7 @@ from lightning_hdr.contracts import BracketSample, ModuloSample
 from lightning_hdr.imaging.alignment import Alignment, reduce
 from lightning_hdr.networks.aligned_merger import AlignedMerger
 from lightning_hdr.networks.base import Network
+from lightning_hdr.networks.flowmerge2 import FlowMerge2
 from lightning_hdr.networks.jumpnet import JumpNet
 from lightning_hdr.networks.kalantari import KalantariNet
 from lightning_hdr.networks.single_image import SingleImage
@@ -74,9 +75,10 @@ def _(network: KalantariNet, size: tuple[int, int]) -> Graph:
 
 @graph_of.register
 def _(network: AlignedMerger, size: tuple[int, int]) -> Graph:
-    def merge(frames: Tensor, exposures: Tensor, flows: Tensor) -> Tensor:
+    def merge(frames: Tensor, exposures: Tensor, flows: Tensor, processed: Tensor | None = None) -> Tensor:
         alignment = Alignment(2, reduce(frames[0], 2)[None], {0: flows[:, 0], 2: flows[:, 1]})
-        return network.estimate(BracketSample(frames, exposures, 1), alignment).hdr
+        return network.estimate(BracketSample(frames, exposures, 1, processed=processed), alignment).hdr
 
     flows = torch.randn(1, 2, 2, 2, *((side + 1) // 2 for side in size))
-    return Graph(merge, _bracket(network, size) | {"flows": flows}, "hdr")
+    told = {"processed": torch.ones(1)} if isinstance(network, FlowMerge2) else {}
+    return Graph(merge, _bracket(network, size) | {"flows": flows} | told, "hdr")
