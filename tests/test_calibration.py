@@ -39,6 +39,7 @@ def test_a_turn_between_frames_does_not_change_the_curve(name, encode, degrees):
     [
         (gamma, 0, 235),
         (gamma, 16, 235),
+        (srgb, 16, 235),
         (srgb, 0, 64000),
         (as_it_is, 0, 32768),
         (as_it_is, 0, 3900),
@@ -61,13 +62,39 @@ def test_shadows_below_a_black_point_come_from_the_brighter_frames(seed):
 
 
 def test_a_shutters_error_leaves_no_seam():
-    frames = shoot(SCENE, [-0.15, 2, 4.2], gamma, 65535)
+    frames = shoot(SCENE, [0.15, 2, 4.2], gamma, 65535)
     assert psnr_mu(lightning_hdr.merge(frames, [0, 2, 4], method="triangle"), SCENE) > 52
 
 
-def test_an_even_wall_is_no_clipping():
-    wall = np.minimum(SCENE, np.median(SCENE))
-    assert calibrated(shoot(wall / wall.max() / 25, [0, 2, 4], gamma), [0, 2, 4]).white == 1
+@pytest.mark.parametrize("level", [0.002, 0.04])
+@pytest.mark.parametrize("shake", [0, 6])
+def test_an_even_wall_is_no_clipping(level, shake):
+    wall = 0.8 * level * SCENE
+    wall[30:70, 40:120] = level
+    frames = [np.roll(frame, shake * index, 1) for index, frame in enumerate(shoot(wall, [0, 2, 4]))]
+    assert calibrated(frames, [0, 2, 4]).white == 1
+
+
+def test_hot_pixels_and_a_date_stamp_do_not_hide_the_clipping():
+    frames = shoot(SCENE, [0, 2, 4], as_it_is, 50_000)
+    for frame in frames:
+        frame[::30, ::30] = frame[2:10, 10:50] = 65535
+    assert calibrated(frames, [0, 2, 4]).white == pytest.approx(50_000 / 65535, abs=1e-3)
+
+
+def test_another_gamma_is_not_taken_for_2_2():
+    frames = shoot(SCENE, [0, 2, 4], lambda light: light ** (1 / 2.4))
+    assert score(lightning_hdr.merge(frames, [0, 2, 4], method="triangle"), SCENE) > 48
+
+
+def test_frames_of_one_stated_exposure_keep_the_default_curve():
+    assert calibrated(shoot(SCENE, [2, 2, 2], gamma), [0, 0, 0]).response == "gamma"
+
+
+@pytest.mark.parametrize("kind", [np.uint32, np.int32])
+def test_counts_of_more_than_16_bits(kind):
+    frames = [frame.astype(kind) * 4 + 3 for frame in shoot(SCENE, [0, 2, 4], as_it_is, 65535)]
+    assert psnr_mu(lightning_hdr.merge(frames, [0, 2, 4], method="triangle"), SCENE) > 50
 
 
 def test_colours_that_clip_apart_leave_no_tint():

@@ -64,6 +64,11 @@ def test_the_pixels_settle_orientation_tags(tags, turns):
     assert psnr_mu(lightning_hdr.merge("scene", method="triangle"), SCENE) > 42
 
 
+def test_one_time_copied_to_all_frames_counts_as_absent(cli):
+    save_bracket("scene", timed=False, ExposureTime=0.01)
+    assert "from the pixels (estimated" in cli("merge", "scene", *QUICK).out
+
+
 def test_an_icc_profile_gives_the_curve_and_the_primaries():
     to_709 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])  # BT.2407
     primaries = [0.708, 0.292, 1, 0.17, 0.797, 1, 0.131, 0.046, 1]
@@ -111,7 +116,16 @@ def test_a_cards_folder_gives_a_result_per_bracket(cli, clock, timed, reason):
         lightning_hdr.merge("card")
 
 
-@pytest.mark.parametrize(("stops", "pause"), [((0, 1, 2, 3, 3, 4, 5), 1), ((2, 0, 4, 1, 3), 1), ((0, 1, 2, 3, 4), 9)])
+@pytest.mark.parametrize(
+    ("stops", "pause"),
+    [
+        ((0, 1, 2, 3, 3, 4, 5), 1),
+        ((2, 0, 4, 1, 3), 1),
+        ((0, 1, 2, 3, 4), 9),
+        ((2, 1, 3, 0, 4), 4),
+        ((0, 0, 2, 2, 4, 4), 2),
+    ],
+)
 def test_one_long_bracket_stays_whole(cli, stops, pause):
     for index, (frame, stop) in enumerate(zip(shoot(SCENE, stops), stops, strict=True)):
         taken = f"2021:03:04 05:06:{pause * index + 12 * (pause > 1 and index > 2):02}"

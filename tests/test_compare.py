@@ -83,7 +83,7 @@ def test_scores_agree_with_the_test_command_and_costs_with_the_network(compare, 
     assert float(network["psnr_mu_difference"]) == pytest.approx(
         float(network["psnr_mu"]) - float(middle["psnr_mu"]), abs=1e-4
     )
-    assert int(network["parameters"]) == sum(map(torch.numel, AttenDense(20).parameters()))
+    assert int(network["parameters"]) == sum(map(torch.numel, AttenDense(20, normalised=True).parameters()))
     assert 0.1 < float(network["gflops"]) < 1
     assert float(network["peak_mb"]) > 6
     assert (middle["parameters"], middle["gflops"]) == ("", "")

@@ -124,6 +124,8 @@ def test_random_text_never_crashes():
         "My table\n\nISO;Exposure bias;File name\n200;0,0;b.tif\n200;-2,0;a 1.tif\n200;2,0;c.tif\n;;\n",
         "SourceFile,ExposureTime,FNumber,ISO\nx/a 1.tif,1/100,8,100\nx/b.tif,1/100,f/4,100\nx/c.tif,1/100,4,400",
         "shutter\tiso\n0.5\t100\n2\t100\n2\t400\n",
+        "file,time,shutter,bias\na 1.tif,10:00:01,1/400,0\nb.tif,10:00:02,1/100,0\nc.tif,10:00:03,1/25,0",
+        "frame,ev,iso_speed_ratings\n3,0,1600\n1,0,100\n2,0,400",
         "ev iso\n-2 100\n0 100\n2 100",
     ],
 )

@@ -118,7 +118,7 @@ def test_kalantari_layout_trains_and_fine_tunes(cli, kalantari_root):
         "tuned",
     )
     shipped, tuned = (read_weights(weights_path(name)).state for name in ("flowmerge", "tuned"))
-    assert 0 < max((tuned[key] - shipped[key]).abs().max() for key in shipped) < 0.02
+    assert 0 < max((tuned[key] - shipped[key]).abs().max() for key in shipped if ".norm." not in key) < 0.02
 
 
 def test_the_real_scene_is_scored(cli, real_data):

@@ -96,7 +96,7 @@ def _white_level(paths: Sequence[Path]) -> int:
             stated.append(raw.white_level)
     samples.sort(key=np.mean)
     alike = len(samples) > 1 and len({len(each) for each in samples}) == 1
-    found = clipping_level(samples[0], samples[-1], overshoot=0.005) if alike else None
+    found = clipping_level(samples[0], samples[-1], noise=0.01 * min(stated), overshoot=0.005) if alike else None
     # A little below the pile, since single photosites clip a few counts apart.
     return int(0.995 * found) if found and min(stated) / 2 < found < min(stated) else min(stated)
 

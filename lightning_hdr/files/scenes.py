@@ -49,9 +49,11 @@ def _start_of(path: Path) -> str:
 
 
 def _lists_exposures(path: Path) -> bool:
-    """Tell whether a text holds exposures: two lines of them, or one with several. A date or a version is none."""
+    """Tell whether a text holds exposures: two lines of them, or one with enough. A date or a place is none."""
     lines = re.findall(_EXPOSURE_LINE, re.sub(_DATE_OR_TIME, "date", _start_of(path)))
-    return len(lines) > 1 or any(re.search(r"\d[\s,;]+\W*\d", line) for line in lines)
+    return len(lines) > 1 or any(
+        len(re.findall(r"[\d./]+", line)) >= max(2, len(frames_in(path.parent))) for line in lines
+    )
 
 
 def _exposure_file(folder: Path) -> Path | None:
@@ -98,8 +100,16 @@ def scene_folders(root: Path) -> list[Path]:
 
 
 def left_out(root: Path) -> list[str]:
-    """Describe each folder, in and below a root, that holds images but gives no scene."""
+    """Describe each folder, in and below a root, that holds images that are in no scene."""
     scenes, notes = scene_folders(root), []
+    for folder in scenes:
+        used = frames_in(folder)
+        stems, suffix = {path.stem for path in used}, used[0].suffix
+        others = [
+            path for path in list_files(folder, CODED_SUFFIXES) if path.stem not in stems and path.suffix != suffix
+        ]
+        if len(others := [path.name for path in others if not _is_result(path)]) > 1:
+            notes.append(f"{folder}: its {suffix} files are the frames, so {others[0]} to {others[-1]} are left out")
     for folder in (folder for folder in walk(root) if folder not in scenes):
         unread = list_files(folder, UNREAD_SUFFIXES)
         # HDR images beside their previews are results.

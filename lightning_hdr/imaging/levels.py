@@ -10,30 +10,31 @@ from lightning_hdr.imaging.tone import GAMMA
 
 _PLATEAU = 0.005  # Clipped samples lie within this share of their level.
 _BELOW = 0.04  # Their number is compared with that in this band below them.
-_LEAST_CLIPPED = 12
+_LEAST_CLIPPED = 6
+_STRAYS = 2e-4  # Share of the samples that may lie above the clipping level, as hot pixels do.
 
 
-def clipping_level(darker: np.ndarray, brightest: np.ndarray, overshoot: float = 0.0) -> float | None:
-    """Return the level at which the brightest frame's samples pile up, if nothing lies above it.
+def clipping_level(darker: np.ndarray, brightest: np.ndarray, noise: float, overshoot: float = 0.0) -> float | None:
+    """Return the level at which the brightest frame's samples pile up, if next to nothing lies above it.
 
     Args:
         darker: (n,) samples of a darker frame.
-        brightest: (n,) samples of the brightest frame, from the same places.
+        brightest: (n,) samples of the brightest frame, from the same places in the scene.
+        noise: How far the darker samples of an even surface may lie apart.
         overshoot: Share by which samples may exceed that level, as JPEG's ringing does.
     """
-    peak = max(darker.max(), brightest.max())
-    near = brightest[brightest >= peak * (1 - _PLATEAU - overshoot)]
-    if len(near) < _LEAST_CLIPPED or peak <= 0:
+    if len(brightest) < _LEAST_CLIPPED:
         return None
-    level = float(np.median(near))
+    peak = np.quantile(brightest, 1 - _STRAYS, method="lower")
+    level = float(np.median(brightest[brightest >= peak * (1 - _PLATEAU - overshoot)]))
     floor = level * (1 - _PLATEAU)
     piled = (brightest >= floor) & (brightest <= level * (1 + _PLATEAU))
     below = np.count_nonzero((brightest < floor) & (brightest >= floor * (1 - _BELOW)))
-    if np.count_nonzero(piled) < max(_LEAST_CLIPPED, int(below)):
+    if level <= 0 or np.count_nonzero(piled) < max(_LEAST_CLIPPED, int(below)):
         return None
     # An even wall piles up too, but then it is as even in the darker frame, and darker.
-    low, high = np.quantile(darker[piled], [0.05, 0.98])
-    return level if high > 1.2 * low or high >= floor else None
+    middle, high = np.quantile(darker[piled], [0.5, 0.98])
+    return level if high > 1.1 * middle + noise or high >= floor else None
 
 
 def offset_of(pairs: Sequence[Levels]) -> float:

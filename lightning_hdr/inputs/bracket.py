@@ -71,16 +71,16 @@ def to_16_bits(frame: np.ndarray, white: float) -> np.ndarray:
     return np.rint(frame * np.float32(65535 / white)).clip(0, 65535).astype(np.uint16)
 
 
-def _in_range(frame: np.ndarray, name: str) -> np.ndarray:
-    """Return a frame as uint8, uint16 or floats in [0, 1], or refuse it."""
+def _in_range(frame: np.ndarray, name: str, top: int) -> np.ndarray:
+    """Return a frame as uint8, uint16 or floats in [0, 1], or refuse it; `top` is the bracket's highest count."""
     if frame.dtype in (np.uint8, np.uint16):
         return frame
     kinds = "frames are uint8, uint16 or floats from 0 to 1"
     # Noise takes a few samples a little below black. Far more means a range such as [-1, 1].
     require(np.mean(frame[::4, ::4] < -0.1) < 0.01, f"{name}: has many values far below 0; {kinds}")
-    if frame.dtype.kind in "iu":
-        require(frame.dtype == np.uint32 or frame.max() <= 65535, f"{name}: has values above 65535; {kinds}")
-        return frame.clip(0).astype(np.uint16) if frame.max() <= 65535 else to_16_bits(frame, full_scale(frame))
+    if frame.dtype.kind in "iu":  # Counts in a wide type: the bracket's highest says how many bits they have.
+        counts = frame.clip(0)
+        return counts.astype(np.uint16) if top <= 65535 else (counts / (2 ** top.bit_length() - 1)).astype(np.float32)
     frame = finite(frame)
     require(frame.max() <= 1.001, f"{name}: has values above 1; {kinds}")
     return frame
@@ -101,7 +101,9 @@ def bracket_of(frames: list[np.ndarray], names: list[str], ev: Sequence[float] |
     _check_count(names, ev)
     sizes = [f"{name} is {frame.shape[1]} x {frame.shape[0]}" for name, frame in zip(names, frames, strict=True)]
     require(len({frame.shape[:2] for frame in frames}) == 1, f"the frames differ in size: {', '.join(sizes)}")
-    checked = _full_range([_in_range(frame, name) for frame, name in zip(frames, names, strict=True)])
+    wide = [frame for frame in frames if frame.dtype.kind in "iu" and frame.dtype not in (np.uint8, np.uint16)]
+    top = max((int(frame.max()) for frame in wide), default=0)
+    checked = _full_range([_in_range(frame, name, top) for frame, name in zip(frames, names, strict=True)])
     bracket = Bracket(list(map(as_rgb, checked)), names, [])
     return bracket if ev is None else bracket._replace(readings=[[float(stop) for stop in ev]], source="the given EVs")
 
@@ -155,17 +157,18 @@ def tagged_stops(tags: Sequence[Tags]) -> list[float] | None:
 
     An aperture or ISO that only some files state is taken to be the same in the others.
     """
-    if all(each.seconds for each in tags):
-        stops = np.log2([each.seconds or 1 for each in tags])
-        for field, power in (("iso", 1), ("f_number", -2)):
-            values = [getattr(each, field) for each in tags]
-            usual = np.median([value for value in values if value] or [1])
-            stops += power * np.log2([value or usual for value in values])
-        # Some editors copy one frame's time to all, and a camera at its limit repeats one.
-        if np.ptp(stops) > 0.01 or len({each.bias for each in tags}) == 1:
-            return stops.tolist()
     biases = [each.bias for each in tags if each.bias is not None]
-    return biases if len(biases) == len(tags) and len(set(biases)) > 1 else None
+    by_bias = biases if len(biases) == len(tags) and len(set(biases)) > 1 else None
+    if not all(each.seconds for each in tags):
+        return by_bias
+    stops, complete = np.log2([each.seconds or 1 for each in tags]), True
+    for field, power in (("iso", 1), ("f_number", -2)):
+        values = [getattr(each, field) for each in tags]
+        stated = [value for value in values if value]
+        stops += power * np.log2([value or np.median(stated or [1]) for value in values])
+        complete &= len(stated) == len(values) or len(set(stated)) < 2
+    # Some editors copy one frame's time to all.
+    return by_bias if by_bias and (np.ptp(stops) < 0.01 or not complete) else stops.tolist()
 
 
 def _decode(paths: Sequence[Path]) -> tuple[list[np.ndarray], np.ndarray | None, bool]:
@@ -192,7 +195,9 @@ def read_bracket(files: SceneFiles, ev: Sequence[float] | None = None) -> Bracke
         readings = [[stops[listed.index(name)] for name in names] for stops in read_exposures(files.exposures, listed)]
         return bracket._replace(readings=readings, source=files.exposures.name)
     if stops := tagged_stops(tags):
-        return bracket._replace(readings=[stops], source="EXIF")
+        levels = [frame[::8, ::8].mean() for frame in bracket.frames]
+        placeholder = np.ptp(stops) < 0.01 and max(levels) > 1.1 * min(levels)
+        return bracket if placeholder else bracket._replace(readings=[stops], source="EXIF")
     lacking = [name for name, each in zip(names, tags, strict=True) if not each.seconds]
     require(
         len(lacking) in (0, len(names)),

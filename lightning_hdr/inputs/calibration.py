@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from lightning_hdr.errors import InputError, naming, require, unknown
-from lightning_hdr.imaging.blocks import full_scale, paired_blocks, thumbnail
+from lightning_hdr.imaging.blocks import Blocks, paired_blocks, thumbnail
 from lightning_hdr.imaging.levels import clipping_level, fog_level
 from lightning_hdr.imaging.likeness import likeness
 from lightning_hdr.imaging.response import (
@@ -19,13 +19,14 @@ from lightning_hdr.imaging.response import (
 )
 from lightning_hdr.inputs.bracket import Bracket
 from lightning_hdr.inputs.estimated_exposures import estimate_steps, likely_response
-from lightning_hdr.inputs.response import CURVES, above, black_of, fit, is_power_law, simple_response
+from lightning_hdr.inputs.response import CURVES, above, black_of, contradicts, fit, is_power_law, simple_response
 
 Response: TypeAlias = Literal["auto", "gamma", "srgb", "linear", "recover"]
 MAX_STOPS = 40
 _SLACK = 0.3  # Stops that a measured step may be off by in any case.
 _LEAST_DRIFT, _WELL_MEASURED = 0.03, 0.1  # Stops: the least miss that is corrected, and the most scatter around it.
 _RINGING = 0.08  # Share by which a JPEG's samples overshoot at the edge of a highlight.
+_TOO_DARK = 0.2  # 8-bit frames that share only darker codes show more of their rounding than of their curve.
 _UNRELATED = 0.15  # Frames that are less alike than this show different things.
 _USUAL_GAMMAS = (1.75, 2.65)
 _USUAL_CONTRASTS = (0.5, 1.7)  # Steps as a typical camera's curve measures them, over the true ones.
@@ -60,8 +61,8 @@ class _Measured:
         frames, small = ([items[index] for index in order] for items in (bracket.frames, thumbnails))
         self.order = order
         self.names = [bracket.names[index] for index in order]
-        self.white = 1.0 if bracket.developed else _white(frames, self.names)
         self.blocks = paired_blocks(frames, small)
+        self.white = 1.0 if bracket.developed else _white(bracket, self.blocks)
         if self.white < 1:
             self.blocks = [(dark.between(0, self.white), bright.between(0, self.white)) for dark, bright in self.blocks]
         self.levels = [matching_levels(*pair) for pair in self.blocks]
@@ -82,18 +83,23 @@ class _Measured:
             )
 
 
-def _white(frames: list[np.ndarray], names: list[str]) -> float:
-    """Return the code at which frames clip, given darkest first. Video levels and many converters stop short of 1."""
-    stride = 1 + int((frames[0].size / 1e5) ** 0.5)
-    darker, brightest = (each[::stride, ::stride].reshape(-1, 3) / full_scale(each) for each in (frames[0], frames[-1]))
-    if frames[-1].dtype == np.uint8:
-        found = [clipping_level(darker.ravel(), brightest.ravel(), _RINGING)]
-    else:  # White balance makes each colour clip at its own level; above the lowest, highlights would be tinted.
-        found = [clipping_level(*pair) for pair in zip(darker.T, brightest.T, strict=True)]
-    white = min(filter(None, found), default=1.0)
-    if frames[-1].dtype == np.uint16 and white == 1 and brightest.max() < 0.25:
-        top = max(int(frame.max()) for frame in frames)
-        message = f"{', '.join(names)} reach only {top} of 65535: scale them so that they would clip at 65535"
+def _white(bracket: Bracket, blocks: list[tuple[Blocks, Blocks]]) -> float:
+    """Return the code at which the frames clip. Video levels and many converters stop short of 1."""
+    apart = [pair for pair in blocks if pair[1].mean.mean() > 1.02 * pair[0].mean.mean()]
+    white = 1.0
+    if apart:
+        darker, brightest = (np.median(each.codes, 0) for each in apart[-1])  # A median drops hot pixels.
+        scene = apart[-1][0].high.min(1) < 0.98  # Not a date stamp, which is white in every frame.
+        darker, brightest = darker[scene], brightest[scene]
+        noise = float(np.median(apart[-1][0].high - apart[-1][0].low))
+        if bracket.deep():  # White balance makes each colour clip at its own level; above the lowest lies a tint.
+            found = [clipping_level(*pair, noise) for pair in zip(darker.T, brightest.T, strict=True)]
+        else:
+            found = [clipping_level(darker.ravel(), brightest.ravel(), noise + 2 / 255, _RINGING)]
+        white = min(filter(None, found), default=1.0)
+    if white == 1 and blocks[-1][1].high.max() < 0.25 and all(frame.dtype == np.uint16 for frame in bracket.frames):
+        top = max(int(frame.max()) for frame in bracket.frames)
+        message = f"{', '.join(bracket.names)} reach only {top} of 65535: scale them so that they would clip at 65535"
         require(top >= 2**14 or top == 0, message)
     return white if white < 0.992 else 1.0
 
@@ -118,26 +124,37 @@ def _recovered(measured: _Measured, steps: np.ndarray, asked: bool) -> tuple[Cur
     return curve, black
 
 
+def _detect(bracket: Bracket, measured: _Measured, steps: np.ndarray) -> str:
+    """Return the response that explains the steps between the frames."""
+    expected = bracket.stated or "gamma"
+    if steps.sum() < _SLACK:  # Frames of one exposure fit any curve.
+        return expected
+    unmeasured = np.isnan(fit(measured.levels, decode_gamma).steps).all()
+    lit = any(dark.mean.max() > 0.004 and bright.mean.min() < 0.99 for dark, bright in measured.blocks)
+    require(
+        not (unmeasured and lit and bracket.deep() and not bracket.stated),
+        "the frames share no tones that would show whether they are linear: give the response (--response)",
+    )
+    if found := simple_response(measured.levels, steps, _curves(bracket), expected):
+        return found
+    # A sensor's values are linear even where the light flickers.
+    is_linear = expected == "linear" and (bracket.developed or not contradicts(measured.levels, CURVES["linear"]))
+    return "linear" if is_linear else "recover"
+
+
 def _settle(bracket: Bracket, measured: _Measured, steps: np.ndarray, response: str) -> Calibration:
     """Return the calibration for the steps between the frames, or raise the contradiction."""
-    curves, black = _curves(bracket), 0.0
-    asked = response != "auto"
+    asked, drifts = response != "auto", np.zeros_like(steps)
+    too_dark = not bracket.deep() and all(each.bright.max(initial=0) < _TOO_DARK for each in measured.levels)
     if not asked:
-        unmeasured = np.isnan(fit(measured.levels, decode_gamma).steps).all()
-        lit = any(dark.mean.max() > 0.004 and bright.mean.min() < 0.99 for dark, bright in measured.blocks)
-        require(
-            not (unmeasured and lit and bracket.deep() and not bracket.stated),
-            "the frames share no tones that would show whether they are linear: give the response (--response)",
-        )
-        found = simple_response(measured.levels, steps, curves, bracket.stated or "gamma")
-        # A sensor's values are linear even where the light flickers, unless another simple curve fits them.
-        response, black = found or ("linear" if bracket.stated == "linear" else "recover", 0.0)
-    drifts = np.zeros_like(steps)
+        response = (bracket.stated or "gamma") if too_dark else _detect(bracket, measured, steps)
     if response == "recover":
         curve, blacks = _recovered(measured, steps, asked)
+    elif too_dark:
+        curve, blacks = _curves(bracket)[response], np.zeros(3)
     else:
-        black = black or (black_of(measured.levels, response) if response == "linear" else 0.0)
-        curve, blacks = curves[response], np.full(3, black)
+        black = black_of(measured.levels, response)
+        curve, blacks = _curves(bracket)[response], np.full(3, black)
         seen = fit(above(measured.levels, black), curve)
         measured.refuse(seen.misses(steps) > _SLACK + 0.25 * steps, steps, seen.steps)
         # Shutters, apertures and lamps vary from frame to frame, which would leave seams where the frames join.
@@ -162,7 +179,9 @@ def _from_pixels(bracket: Bracket, thumbnails: list[np.ndarray], response: str) 
             not likeness(thumbnails[first], thumbnails[second]) < _UNRELATED, f"{different}: leave out what is no frame"
         )
     curves = _curves(bracket)
-    if response == "auto":
+    if response == "auto" and bracket.developed:
+        response = "linear"
+    elif response == "auto":
         response = likely_response(measured.levels, measured.blocks, curves, bracket.stated, bracket.deep())
     if response == "recover":
         first = estimate_steps(measured.levels, decode_typical, measured.names)[0]

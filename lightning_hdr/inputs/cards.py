@@ -17,8 +17,10 @@ from lightning_hdr.inputs.bracket import MAX_FRAMES, tagged_stops
 
 _BURST = 2.0  # Seconds between the frames of a camera's own bracket, at most; its clock counts whole seconds.
 _LONG_PAUSE = 600.0  # Seconds after which the light has changed, whatever the exposures.
-_SAME_VIEW = 0.75  # Likeness below which a frame that repeats an exposure starts a new bracket.
-_UNRELATED = 0.3  # Likeness below which any frame does.
+# The likeness of two frames below which they belong to two brackets:
+_SAME_SHOT = 0.9  # where the exposures start again,
+_SAME_VIEW = 0.75  # after a pause, or where an exposure lies among the earlier ones,
+_UNRELATED = 0.5  # and anywhere.
 
 
 class Split(NamedTuple):
@@ -64,36 +66,40 @@ def _split(paths: list[Path]) -> Split:
     usual_pause = statistics.median_low(pauses or [0])
     # Without exposures, the logarithm of the mean code stands in for the stops.
     stops = tagged_stops(tags) or [2.2 * float(np.log2(small(index).mean() + 1e-4)) for index in range(len(paths))]
+
+    def reason_to_part(group: list[int], index: int) -> str:
+        covered, pause = [stops[each] for each in group], pauses[index - 1] if pauses else None
+        restarts = _restarts(covered, stops[index : index + len(group)])
+        paused = pause is not None and pause > 3 * usual_pause + _BURST
+        if pause is not None and (pause > _LONG_PAUSE or (restarts and pause > usual_pause + 1)):
+            return "their times"
+        if restarts and len(paths) > MAX_FRAMES:
+            return "their exposures"
+        inside = len(group) > 1 and min(covered) - 0.25 < stops[index] < max(covered) + 0.25
+        if pause is not None and pause <= _BURST and not inside and not restarts:
+            return ""  # No need to decode anything.
+        nearest = min(group, key=lambda each: abs(stops[each] - stops[index]))
+        before, now = small(nearest), small(index)
+        least = _SAME_SHOT if restarts else _SAME_VIEW if inside or paused else _UNRELATED
+        relit = abs(stops[nearest] - stops[index]) < 0.1 and abs(now.mean() - before.mean()) > 0.15 * before.mean()
+        other = before.shape != now.shape or likeness(before, now) < least or (restarts and relit)
+        return "their views" if other else ""
+
     groups, reasons = [[0]], []
     for index in range(1, len(paths)):
-        group, pause = groups[-1], pauses[index - 1] if pauses else None
-        covered = [stops[each] for each in group]
-        # A bracket of 0, -2, +2, -1, +1 also steps back inside its range, but never onto an exposure that it has.
-        repeats = any(abs(stops[index] - each) < 0.25 for each in covered) and np.ptp(covered) > 0.5
-        restarts = repeats and abs(stops[index] - stops[index - 1]) > 0.5
-        reason = ""
-        if pause is not None and (
-            pause > _LONG_PAUSE or (pause > 3 * usual_pause + _BURST and _parts(covered, stops[index]))
-        ):
-            reason = "their times"
-        elif restarts and (len(paths) > MAX_FRAMES or (pause is not None and pause > usual_pause + 1)):
-            reason = "their exposures"
-        elif repeats or pause is None or pause > _BURST:
-            nearest = min(group, key=lambda each: abs(stops[each] - stops[index]))
-            alike = likeness(small(nearest), small(index)) if small(nearest).shape == small(index).shape else -1
-            inside = len(group) > 1 and min(covered) - 0.25 < stops[index] < max(covered) + 0.25
-            reason = "their views" if alike < (_SAME_VIEW if inside else _UNRELATED) else ""
+        reason = reason_to_part(groups[-1], index)
         if reason:
             groups.append([])
             reasons.append(reason)
         groups[-1].append(index)
-    if sum(len(group) > 1 for group in groups) < 2 and "their views" not in reasons:
-        return Split([paths])  # One view, with a frame taken late or taken again.
     return Split([[paths[index] for index in group] for group in groups], " and ".join(dict.fromkeys(reasons)))
 
 
-def _parts(covered: list[float], following: float) -> bool:
-    """Tell whether a pause parts two brackets: the one before is complete, and the next frame does not extend it."""
-    steps = np.diff(covered)
-    onward = len(steps) > 0 and (np.sign(steps) == np.sign(following - covered[-1])).all()
-    return np.ptp(covered) > 0.5 and not onward
+def _restarts(covered: list[float], following: list[float]) -> bool:
+    """Tell whether the next frames' stops repeat a bracket's steps, and do not just carry it further."""
+    steps, again = np.diff(covered), np.diff(following)
+    if not len(again) or np.ptp(covered) < 0.25 or not np.allclose(steps[: len(again)], again, rtol=0.15, atol=0.15):
+        return False
+    direction = np.sign(steps.sum())
+    onward = (direction * steps > -0.1).all() and direction * (following[0] - covered[-1]) > -0.15
+    return not onward

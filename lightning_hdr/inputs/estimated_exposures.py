@@ -11,20 +11,25 @@ import numpy as np
 from lightning_hdr.errors import require
 from lightning_hdr.imaging.blocks import Blocks
 from lightning_hdr.imaging.response import Curve, Levels, decode_gamma, decode_linear, decode_typical
-from lightning_hdr.inputs.response import EXACT, above, black_of, fit
+from lightning_hdr.inputs.response import EXACT, above, black_of, contradicts, fit
 
-_WIDEST_STEP = 4.2  # Stops. Cameras bracket in steps of at most 3, and people seldom go beyond 4.
-_WHOLE = 0.04  # Steps this near to whole stops are hardly so by chance.
+_USUAL_STEP, _WIDEST_STEP = 4.2, 5.5  # Stops. Cameras bracket in steps of at most 3, and people seldom go beyond 4.
+_WHOLE = 0.03  # Steps this near to whole stops are hardly so by chance.
 
 
-def _noise_falls_with_light(blocks: Sequence[tuple[Blocks, Blocks]]) -> bool:
-    """Tell whether the brighter frames are the smoother ones. In linear frames, both noise and texture grow."""
-    ratios = []
+def _noise_growth(blocks: Sequence[tuple[Blocks, Blocks]]) -> float:
+    """Return the power of the codes with which the smoothest blocks' roughness grows, or NaN without enough of them.
+
+    It is 1 for texture, from 0 to 0.5 for the noise of linear frames, and below 0 for that of gamma-coded ones.
+    """
+    powers = []
     for darker, brighter in blocks:
-        usable = (darker.mean > 0.05) & (brighter.high < 0.95) & (darker.high > darker.low)
-        ratios.append((brighter.high - brighter.low)[usable] / (darker.high - darker.low)[usable])
-    joined = np.concatenate(ratios)
-    return len(joined) > 100 and bool(np.quantile(joined, 0.25) < 0.9)
+        before, after = darker.high - darker.low, brighter.high - brighter.low
+        usable = (darker.mean > 0.003) & (brighter.high < 0.95) & (brighter.mean > 1.1 * darker.mean)
+        usable &= (before > 0) & (after > 0)
+        powers.append(np.log(after[usable] / before[usable]) / np.log(brighter.mean[usable] / darker.mean[usable]))
+    joined = np.concatenate(powers)
+    return float(np.quantile(joined, 0.25)) if len(joined) > 100 else np.nan
 
 
 def _whole(steps: np.ndarray) -> bool:
@@ -43,9 +48,13 @@ def likely_response(
         stated: The one that the files state, or empty.
         deep: Whether the frames have more than 8 bits, and so may be linear.
     """
-    if stated == "linear":
+    if stated == "linear" and not contradicts(pairs, decode_linear):
         return stated
-    bends = {name: fit(above(pairs, black_of(pairs, name)), curve).bend() for name, curve in curves.items()}
+    bends = {}
+    for name, curve in curves.items():
+        black = black_of(pairs, name)
+        # Above a black level, sRGB looks like a power law, so that reading must fit clearly better.
+        bends[name] = fit(above(pairs, black), curve).bend() * (1.5 if black and name == "srgb" else 1)
     limit = min(EXACT * (1 + deep), 0.5 * fit(pairs, decode_typical).bend())
     best = min((name for name in bends if deep or name != "linear"), key=bends.__getitem__)
     if stated and bends[stated] < min(limit, 1.5 * bends[best] + 0.002):
@@ -54,18 +63,20 @@ def likely_response(
         return "recover"
     if best not in ("gamma", "linear"):
         return best
-    if not deep or _noise_falls_with_light(blocks):
+    growth = _noise_growth(blocks)
+    if not deep or growth < -0.1:
         return "gamma"
     straight = above(pairs, black_of(pairs, "linear"))
     coded, linear = fit(straight, decode_gamma).steps, fit(straight, decode_linear).steps
-    if np.nanmax(coded) > _WIDEST_STEP:
+    widest, noisy = np.nanmax(coded), growth < 0.7
+    if widest > _WIDEST_STEP or (noisy and widest > _USUAL_STEP) or (_whole(linear) and not _whole(coded)):
         return "linear"
     require(
-        _whole(coded) != _whole(linear),
+        _whole(coded) and not _whole(linear),
         f"the frames may be linear and {np.nanmedian(linear):.2g} stops apart, or have gamma 2.2 and be "
         f"{np.nanmedian(coded):.2g} stops apart: give the EVs (--ev), or the response (--response linear or gamma)",
     )
-    return "gamma" if _whole(coded) else "linear"
+    return "gamma"
 
 
 def estimate_steps(pairs: Sequence[Levels], curve: Curve, names: Sequence[str]) -> np.ndarray:

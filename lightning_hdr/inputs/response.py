@@ -19,7 +19,8 @@ _BEST_DOUBT = 0.03  # Stops. No level counts as better measured than this.
 _STRAIGHT = 0.045  # A curve's shape fits if the steps that it implies vary by less than this share.
 EXACT = 0.02
 """A curve is surely the frames' own if the steps that it implies vary by less than this share."""
-_LEAST_BLACK = {"linear": 0.0005, "gamma": 0.03}  # Noise that is clipped at zero looks like a lower black level.
+_LEAST_LINEAR_BLACK = 0.0005  # Noise that is clipped at zero looks like a lower black level.
+_CODED_BLACKS = np.arange(6, 34) / 255  # Video's is 16.
 
 
 class Fit(NamedTuple):
@@ -73,20 +74,32 @@ def above(pairs: Sequence[Levels], black: float) -> list[Levels]:
 
 
 def black_of(pairs: Sequence[Levels], response: str) -> float:
-    """Return the black level of linear or gamma-coded frames, if taking one off clearly straightens their levels."""
-    if response not in _LEAST_BLACK:
+    """Return the black level under one of the `CURVES`, if taking one off clearly straightens the levels; else 0."""
+    if response not in CURVES:
         return 0.0
-    used = [each.where(each.bright < _MID_TONES[1]) if response == "linear" else mid_tones(each) for each in pairs]
-    black = offset_of(used)
-    if not _LEAST_BLACK[response] < black < 0.3:
-        return 0.0
+    used = [each.where(each.bright < _MID_TONES[1]) for each in pairs]
 
-    def bend(level: float) -> float:
-        # The same levels with and without it, but for those that are little more than black.
-        stops = [each.stops(decode_linear) for each in above([e.where(e.dark > 1.3 * black) for e in used], level)]
+    def bend(level: float, lowest: float) -> float:
+        lit = [each.where(each.dark > lowest) for each in used]
+        stops = [each.stops(CURVES[response]) for each in above(lit, level)]
         return sum(float(np.abs(each - np.median(each)).mean()) for each in stops if len(each))
 
-    return black if bend(black) < 0.4 * bend(0.0) else 0.0
+    if response == "linear":
+        black = offset_of(used)
+        lowest = 1.3 * black  # Levels that are little more than black hold mostly noise.
+        if not _LEAST_LINEAR_BLACK < black < 0.3:
+            return 0.0
+    else:
+        darkest = min(each.dark.min(initial=1) for each in used)
+        possible, lowest = _CODED_BLACKS[darkest + 1 / 255 > _CODED_BLACKS], darkest + _SHADOWS[0]
+        black = float(min(possible, key=lambda level: bend(level, lowest), default=0.0))
+    return black if bend(black, lowest) < 0.4 * bend(0.0, lowest) else 0.0
+
+
+def contradicts(pairs: Sequence[Levels], curve: Curve) -> bool:
+    """Tell whether sRGB or a typical camera's curve has a clearly better shape than a stated one."""
+    own = fit(pairs, curve).bend()
+    return own > EXACT / 2 and min(fit(pairs, other).bend() for other in (decode_srgb, decode_typical)) < 0.5 * own
 
 
 def is_power_law(pairs: Sequence[Levels]) -> bool:
@@ -115,10 +128,8 @@ def _crushes_shadows(pairs: Sequence[Levels], curve: Curve, steps: np.ndarray) -
     return len(excess) >= _ENOUGH_LEVELS and bool(np.median(excess) > _CRUSHED)
 
 
-def simple_response(
-    pairs: Sequence[Levels], steps: np.ndarray, curves: dict[str, Curve], expected: str
-) -> tuple[str, float] | None:
-    """Return the name and the black level of the curve that explains the pairs, or None if none does.
+def simple_response(pairs: Sequence[Levels], steps: np.ndarray, curves: dict[str, Curve], expected: str) -> str | None:
+    """Return the name of the curve that explains the pairs, or None if none does.
 
     Args:
         pairs: The levels of each two neighbouring frames.
@@ -127,17 +138,20 @@ def simple_response(
         expected: The one that the files state, or else the default. Another must fit clearly better to replace it.
     """
     camera, fits = fit(pairs, decode_typical), {}
-    for name, curve in curves.items():
+    for name, curve in sorted(curves.items(), key=lambda item: item[0] != expected):
         black = black_of(pairs, name)
+        if black and expected in fits:  # Above a black level, sRGB looks like a power law. The simpler reading wins.
+            continue
         levels = above(pairs, black)
         found = fit(levels, curve)
         # Exposures that are all wrong by one factor look like another gamma, so a rival must fit them closely.
-        slack = 0.12 if name == expected and not black else 0.05
+        slack = 0.06 if name == expected and not black else 0.05
         if _explains(found, steps, camera, slack) and not _crushes_shadows(levels, curve, found.steps):
-            fits[name, black] = found
-    usual = next((key for key in fits if key[0] == expected), None)
+            fits[name] = found
     best = min(fits, key=lambda key: fits[key].bend() + 0.3 * abs(fits[key].ratio(steps) - 1), default=None)
-    if usual is None or best is None:
+    if expected not in fits or best is None:
         return best
-    straighter = fits[best].bend() < 0.6 * fits[usual].bend() and fits[usual].bend() > 0.004
-    return best if straighter and fits[best].misses(steps).max() < fits[usual].misses(steps).max() + 0.1 else usual
+    straighter = fits[best].bend() < 0.6 * fits[expected].bend() and fits[expected].bend() > 0.004
+    return (
+        best if straighter and fits[best].misses(steps).max() < fits[expected].misses(steps).max() + 0.1 else expected
+    )

@@ -25,8 +25,8 @@ class FlowMergeModule(MaskWeightedModule):
         linear_weight: Weight of the linear error, which stresses the highlights.
         alpha: Share of the weight that AttenDense's mask decides.
         noise_weight: Weight of the unclipped samples' logarithm. At 0.003 it has a square root's slope at 44 dB.
-        broad_share: For frames that a camera processed, the share of the error that is taken on 3 x 3 means. Their tints
-            and bands are more visible than their grain.
+        broad_share: For frames that a camera processed, the share of the error that is taken on 3 x 3 means. Their
+            tints and bands are more visible than their grain.
     """
 
     def __init__(

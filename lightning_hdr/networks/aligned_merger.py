@@ -32,8 +32,8 @@ def grain(frame: Tensor, factor: int) -> Tensor:
     return (box_mean(strengths, 1) + 5e-4).log() + 5
 
 
-def pool_sides(features: dict[int, Tensor], reference: int) -> Tensor:
-    """Join the mean of the darker frames' (B, C, h, w) features with the brighter ones' mean, as (B, 2 C, h, w).
+def pool_sides(features: dict[int, Tensor], reference: int) -> list[Tensor]:
+    """Return the mean of the darker frames' (B, C, h, w) features, and that of the brighter ones.
 
     Darker frames tell of highlights and brighter ones of shadows, so the two sides are pooled apart.
     """
@@ -41,7 +41,7 @@ def pool_sides(features: dict[int, Tensor], reference: int) -> Tensor:
     for side in (range(reference), range(reference + 1, len(features) + 1)):
         first, *rest = [features[index] for index in side] or [torch.zeros_like(next(iter(features.values())))]
         pooled.append(sum(rest, first) / len(side) if rest else first)
-    return torch.cat(pooled, 1)
+    return pooled
 
 
 class AlignedMerger(Network):

@@ -81,7 +81,7 @@ class FlowMerge(AlignedMerger):
         for index in alignment.flows:
             inputs = stack_features([*shared, *frame_planes(sample, alignment, index)], self.multiple)
             encoded[index] = self.encode(inputs)
-        context = self.context(pool_sides(encoded, sample.reference))
+        context = self.context(torch.cat(pool_sides(encoded, sample.reference), 1))
         height, width = alignment.frames.shape[3:]
         trust = {}
         for index, features in encoded.items():

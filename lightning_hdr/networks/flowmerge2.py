@@ -29,6 +29,7 @@ _INPUTS = 32  # Planes that describe the reference and one other frame.
 _HINTS = 16  # Channels that the reduced-size network hands to the refiner.
 _CORRECTION = 0.25  # The most that the refiner adds to the mu-law. Unbounded, it could wreck an unusual image.
 _CONTRAST = 20  # Brings noise and fine detail, after the mu-law, to about unit size.
+_CRUSHED = 0.03  # A camera's black point turns all shadows into code 0, so there the floor is never lower than this.
 _SIGNAL = 10  # Lets the few weights that tell of a camera's processing learn as quickly as whole layers do.
 
 
@@ -77,7 +78,7 @@ def _unclipped(coded: Tensor) -> Tensor:
 
 def _lit(coded: Tensor, floor: Tensor) -> Tensor:
     """Return a weight that falls from 1 to nearly 0 as codes sink below the floor."""
-    raised = coded + 1e-3
+    raised = coded + 1e-4
     return raised / (raised + floor)
 
 
@@ -122,7 +123,11 @@ class FlowMerge2(AlignedMerger):
             for index in alignment.flows
         }
         mix, unet = self.context
-        context = mix(pool_sides(encoded, sample.reference))
+        darker, brighter = pool_sides(encoded, sample.reference)
+        # Two halves of one convolution: joining the features first would take longer than both.
+        kernel, bias = mix.parameters()
+        for_darker, for_brighter = kernel.chunk(2, 1)
+        context = F.conv2d(darker, for_darker, bias).add_(F.conv2d(brighter, for_brighter))
         if sample.processed is not None:
             context += (_SIGNAL * sample.processed[:, None] * self.camera)[..., None, None].to(context.dtype)
         context = self.smooth(unet(context))
@@ -137,13 +142,15 @@ class FlowMerge2(AlignedMerger):
             )
         summary = self.summarise(context)
         fill, fill_trust, floor = planes(summary[:, :5]).split([3, 1, 1], 1)
-        top = code_gain(sample, 0)
+        top, floor = code_gain(sample, 0), _positive(floor, 0.02, 6)
+        if sample.processed is not None:
+            floor = floor + _CRUSHED * sample.processed.view(-1, 1, 1, 1)
         return _Plan(
             alignment,
             verdicts,
             fill=((fill - 1).sigmoid() * top.log()).exp(),
             fill_trust=_positive(fill_trust, 1e-3, 8),
-            floor=_positive(floor, 0.02, 6),
+            floor=floor,
             hints=summary[:, 5:, :height, :width],
         )
 
@@ -156,7 +163,8 @@ class FlowMerge2(AlignedMerger):
             return enlarge(image[..., rows, columns], factor, kept.shape[2:])
 
         floor, clipped = full(plan.floor), clipping(kept, *CLIP)
-        kept_weight = _unclipped(kept) * _lit(kept, floor)
+        kept_lit = _lit(kept, floor)
+        kept_weight = _unclipped(kept) * kept_lit
         fill_weight = clipped * full(plan.fill_trust)
         weights = kept_weight + fill_weight
         # Differences from the reference are summed, so that it comes back exactly where nothing else is trusted.
@@ -168,8 +176,9 @@ class FlowMerge2(AlignedMerger):
             dense, camera = sample_each(sample.frames[:, index], places, "bicubic").clamp_(0, 1).unbind(1)
             coded = torch.lerp(camera, dense, follows_objects)
             seen = coded * code_gain(sample, index)
-            # Each sample is also checked on its own, since a reduced image hides fine misalignment.
-            mismatch = (seen.clamp_max(1) - kept) * strictness
+            # Each sample is also checked on its own, since a reduced image hides fine misalignment. A black
+            # reference is nothing to check against.
+            mismatch = (seen.clamp_max(1) - kept) * strictness * kept_lit
             weight = trust * _lit(coded, floor) / (mismatch.square() + 1)
             if index:  # No frame knows more than the darkest of what that one clips.
                 weight = weight * clipping(coded, CLIP[1], CLIP[0]).square()
