@@ -116,7 +116,12 @@ def test_muon_steps_along_the_nearest_orthogonal_matrix(shape):
 def test_weights_rebuild_their_network():
     network, sample = AttenDense(4, residual=False).eval(), random_bracket()
     write_weights(Path("a.safetensors"), Weights(network.spec(), network.state_dict()))
-    assert read_weights(Path("a.safetensors")).spec["init_args"] == {"width": 4, "frames": 3, "residual": False, "normalised": False}
+    assert read_weights(Path("a.safetensors")).spec["init_args"] == {
+        "width": 4,
+        "frames": 3,
+        "residual": False,
+        "normalised": False,
+    }
     assert torch.equal(load_network(Path("a.safetensors")).estimate(sample).hdr, network.estimate(sample).hdr)
 
 

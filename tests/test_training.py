@@ -290,3 +290,11 @@ def test_the_demo(cli):
         assert row in Path(f"demo/{task}/report.html").read_text()
     assert printed.strip().endswith("report.html")
     assert read_image(next(Path("demo/unmodnet/pictures").glob("*/gate_1_*.png"))).std() > 0
+
+
+def test_flowmerges_first_design_trains_resumes_and_runs(cli, hdr_root):
+    first = ["--model.network=lightning_hdr.networks.flowmerge.FlowMerge", "--model.network.widths=[8,8]"]
+    cli("fit", *tiny("flowmerge", hdr_root), *first, "--data.case_size=32", "--out=run")
+    cli("fit", "--resume=run", "--trainer.max_steps=3")
+    assert checkpoint("run")["global_step"] == 3
+    assert checkpoint("run")["state_dict"]["network.judge.2.weight"].shape == (4, 8, 1, 1)  # As format 1 stored it.

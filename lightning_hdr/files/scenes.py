@@ -108,8 +108,8 @@ def left_out(root: Path) -> list[str]:
         others = [
             path for path in list_files(folder, CODED_SUFFIXES) if path.stem not in stems and path.suffix != suffix
         ]
-        if len(others := [path.name for path in others if not _is_result(path)]) > 1:
-            notes.append(f"{folder}: its {suffix} files are the frames, so {others[0]} to {others[-1]} are left out")
+        if len(names := [path.name for path in others if not _is_result(path)]) > 1:
+            notes.append(f"{folder}: its {suffix} files are the frames, so {names[0]} to {names[-1]} are left out")
     for folder in (folder for folder in walk(root) if folder not in scenes):
         unread = list_files(folder, UNREAD_SUFFIXES)
         # HDR images beside their previews are results.
