@@ -13,7 +13,7 @@ from lightning_hdr.imaging.blocks import Blocks
 from lightning_hdr.imaging.response import Curve, Levels, decode_gamma, decode_linear, decode_typical
 from lightning_hdr.inputs.response import EXACT, above, black_of, contradicts, fit
 
-_USUAL_STEP, _WIDEST_STEP = 4.2, 5.5  # Stops. Cameras bracket in steps of at most 3, and people seldom go beyond 4.
+_WIDEST_STEP = 5.5  # Stops. Cameras bracket in steps of at most 3, and people seldom go beyond 4.
 _WHOLE = 0.03  # Steps this near to whole stops are hardly so by chance.
 
 
@@ -63,13 +63,11 @@ def likely_response(
         return "recover"
     if best not in ("gamma", "linear"):
         return best
-    growth = _noise_growth(blocks)
-    if not deep or growth < -0.1:
+    if not deep or _noise_growth(blocks) < -0.1:
         return "gamma"
     straight = above(pairs, black_of(pairs, "linear"))
     coded, linear = fit(straight, decode_gamma).steps, fit(straight, decode_linear).steps
-    widest, noisy = np.nanmax(coded), growth < 0.7
-    if widest > _WIDEST_STEP or (noisy and widest > _USUAL_STEP) or (_whole(linear) and not _whole(coded)):
+    if np.nanmax(coded) > _WIDEST_STEP or (_whole(linear) and not _whole(coded)):
         return "linear"
     require(
         _whole(coded) and not _whole(linear),
