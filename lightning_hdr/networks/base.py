@@ -48,7 +48,7 @@ class Network(nn.Module):
 
     def use_channels_last(self) -> None:
         """Store the kernels in the layout that convolutions run fastest in."""
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
 
     def spec(self) -> dict[str, Any]:
         """Return the class path and arguments that rebuild this network."""
@@ -63,7 +63,8 @@ def pad_to_multiple(image: Tensor, multiple: int, at_least: int = 0) -> Tensor:
         torch.sym_max((side + multiple - 1) // multiple, least) * multiple - side for side in image.shape[-2:]
     )
     needed = torch.compiler.is_exporting() or rows or columns
-    return F.pad(image, (0, columns, 0, rows), mode="replicate") if needed else image
+    padding: Any = (0, columns, 0, rows)  # Symbolic sizes while exporting.
+    return F.pad(image, padding, mode="replicate") if needed else image
 
 
 def densely(layers: Iterable[nn.Module], features: Tensor) -> Tensor:
