@@ -67,18 +67,16 @@ def _read(files: "SceneFiles", options: argparse.Namespace) -> _Read:
 
 
 def _folder_jobs(folder: Path, options: argparse.Namespace) -> list[Job]:
-    """Return a job for each bracket in a folder. An exposure file, or an EV for each frame, makes it one bracket."""
+    """Return a job for each bracket in a folder."""
     from lightning_hdr.files.scenes import SceneFiles, frames_in, scene_files
     from lightning_hdr.inputs.cards import split_brackets
 
     frames, name = frames_in(folder), folder.resolve().name
     whole = Job(folder, name, frames, lambda: _read(scene_files(folder), options))
     try:
-        if scene_files(folder).exposures or len(options.ev or ()) == len(frames):
-            return [whole]
+        brackets, reason = split_brackets(scene_files(folder), options.ev)
     except InputError:  # The job reports it.
         return [whole]
-    brackets, reason = split_brackets(frames)
     if len(brackets) == 1:
         return [whole]
     parts = ", ".join(f"{each[0].name} to {each[-1].name}" if each[1:] else each[0].name for each in brackets)

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from lightning_hdr.contracts import Estimate
-from lightning_hdr.errors import require
+from lightning_hdr.errors import InputError, require
 from lightning_hdr.files.images import as_image
 from lightning_hdr.files.scenes import SceneFiles, frame_files, scene_files
 from lightning_hdr.imaging.spikes import spike_counts
@@ -97,13 +97,12 @@ def unwrap(
 
 def _one_bracket(folder: Path, ev: Sequence[float] | None) -> SceneFiles:
     files = scene_files(folder)
-    if not files.exposures and (ev is None or len(ev) != len(files.frames)):
-        brackets, reason = split_brackets(files.frames)
+    brackets, reason = split_brackets(files, ev)
+    if len(brackets) > 1:
         starts = ", ".join(frames[0].name for frames in brackets)
-        message = (
+        raise InputError(
             f"{folder}: by {reason}, its frames are {len(brackets)} brackets, from {starts}; give the files of one"
         )
-        require(len(brackets) == 1, message)
     return files
 
 

@@ -1,6 +1,7 @@
 """Split a folder that holds several brackets, as a camera's card does."""
 
 import statistics
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from lightning_hdr.errors import InputError
 from lightning_hdr.files.images import read_image, read_tags
+from lightning_hdr.files.scenes import SceneFiles
 from lightning_hdr.files.tags import Tags
 from lightning_hdr.imaging.blocks import thumbnail
 from lightning_hdr.imaging.likeness import likeness
@@ -42,9 +44,13 @@ def _pauses(tags: list[Tags]) -> list[float] | None:
     ]
 
 
-def split_brackets(paths: list[Path]) -> Split:
-    """Group a folder's frames, given in the order of their names, by their times, exposures and views."""
-    if len(paths) < 4:
+def split_brackets(files: SceneFiles, ev: Sequence[float] | None) -> Split:
+    """Group a folder's frames by their times, exposures and views.
+
+    An exposure file, or an EV for each frame, makes the folder one bracket.
+    """
+    paths = files.frames
+    if files.exposures or (ev is not None and len(ev) == len(paths)) or len(paths) < 4:
         return Split([paths])
     try:
         return _split(paths)
