@@ -1,4 +1,4 @@
-# DrTMO, sized for 20 minutes on one CPU core.
+# DrTMO, at CPU size: the recipe of the shipped weights.
 model:
   class_path: lightning_hdr.modules.single_image.DrTMOModule
   init_args:
@@ -7,8 +7,8 @@ model:
       init_args: {width: 8, levels: 5}
     optimizer: {name: muon, lr: 0.004, weight_decay: 0.02, decay_from: 0.3}
 data:
-  class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
-  init_args: {batch_size: 2, crop: 64}
+  class_path: lightning_hdr.datamodules.photographs.PhotoSynthesis
+  init_args: {batch_size: 2, crop: 64, val_share: 0.13}
 trainer:
   max_steps: 22500
   val_check_interval: 4500

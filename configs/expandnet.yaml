@@ -1,4 +1,4 @@
-# ExpandNet, sized for 20 minutes on one CPU core.
+# ExpandNet, at CPU size: the recipe of the shipped weights.
 model:
   class_path: lightning_hdr.modules.single_image.ExpandNetModule
   init_args:
@@ -7,8 +7,8 @@ model:
       init_args: {width: 16}
     optimizer: {name: muon, lr: 0.002, weight_decay: 0.02, decay_from: 0.3}
 data:
-  class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
-  init_args: {batch_size: 4, crop: 96}
+  class_path: lightning_hdr.datamodules.photographs.PhotoSynthesis
+  init_args: {batch_size: 4, crop: 96, val_share: 0.13}
 trainer:
   max_steps: 22500
   val_check_interval: 4500

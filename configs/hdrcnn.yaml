@@ -1,4 +1,4 @@
-# HDRCNN, sized for 20 minutes on one CPU core.
+# HDRCNN, at CPU size: the recipe of the shipped weights.
 model:
   class_path: lightning_hdr.modules.single_image.HDRCNNModule
   init_args:
@@ -7,8 +7,8 @@ model:
       init_args: {width: 12}
     optimizer: {name: muon, lr: 0.002, weight_decay: 0.02, decay_from: 0.3}
 data:
-  class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
-  init_args: {batch_size: 4, crop: 96}
+  class_path: lightning_hdr.datamodules.photographs.PhotoSynthesis
+  init_args: {batch_size: 4, crop: 96, val_share: 0.13}
 trainer:
   max_steps: 18000
   val_check_interval: 3600

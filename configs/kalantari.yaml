@@ -1,4 +1,4 @@
-# Kalantari and Ramamoorthi's network, sized for 20 minutes on one CPU core.
+# Kalantari and Ramamoorthi's network, at CPU size: the recipe of the shipped weights.
 model:
   class_path: lightning_hdr.modules.mergers.KalantariModule
   init_args:
@@ -8,7 +8,7 @@ model:
     optimizer: {name: muon, lr: 0.002, weight_decay: 0.02, decay_from: 0.3}
 data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
-  init_args: {batch_size: 4, crop: 96}
+  init_args: {batch_size: 4, crop: 96, val_share: 0.13, camera: 0.25, night: 0.15, vivid: 0.15}
 trainer:
   max_steps: 21500
   val_check_interval: 4300

@@ -15,7 +15,7 @@ from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.jpeg import jpeg
 from lightning_hdr.imaging.motion import moving_scene
 
-from .cameras import through_cameras
+from .cameras import through_cameras, tripod_merge
 from .hdr_images import HDRImages, augmented_crop, colour_cast, level_of, probe, random_centre
 from .splits import stable_hash
 
@@ -53,13 +53,16 @@ class BracketSynthesis(HDRImages):
         case_size: Greatest shorter side of a validation or test case, in pixels.
         camera: Share of the brackets that a simulated camera develops, with a tone curve, colour processing,
             denoising, sharpening and JPEG. The suite's own calibration takes them back to gamma 2.2.
-        night: Share of the brackets that are exposed up to five stops darker than `clipped` asks.
+        night: Share of the brackets that are exposed up to eight stops darker than `clipped` asks.
         vivid: Share of the brackets whose colours are made stronger, until weak channels reach zero.
         harsh: Share of the brackets with far stronger noise: up to 30 times the greatest `gain`, and 10 times the
             greatest `read_noise`.
         blurred: Share of the brackets whose longest exposure has motion blur, unless it is the reference.
         turn: Greatest spread, in degrees, of a further turn of the camera, which one bracket in eight has.
         extra_frames: With `variety`, how many more frames than `frames` a bracket may have.
+        tripod_target: Whether a camera with its own tone curve gets, as its target, a plain merge of its frames with
+            no motion and no noise. A merger then learns to average out the frames' colour errors, as real cameras
+            need, and not to guess those of this simulator.
     """
 
     task = "merge"
@@ -83,6 +86,7 @@ class BracketSynthesis(HDRImages):
         blurred: float = 0.0,
         turn: float = 0.0,
         extra_frames: int = 1,
+        tripod_target: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -115,6 +119,7 @@ class BracketSynthesis(HDRImages):
         self.blurred = blurred
         self.turn = turn
         self.extra_frames = extra_frames
+        self.tripod_target = tripod_target
 
     def draw(self, rngs: Sequence[np.random.Generator], step: int) -> Stills:
         """Return exposed crops; motion and noise are added on the training device."""
@@ -168,10 +173,11 @@ class BracketSynthesis(HDRImages):
         layers = (layers / exposures[:, reference].view(-1, 1, 1, 1, 1)).clamp_(0, 1)
         scene, camera_flow = self._move(layers, frames, reference, draws)
         coded, processed = torch.empty_like(scene), scene.new_zeros(len(scene))
+        target = scene[:, reference].clone()
         for developed, rows, own in draws.divide(self.camera):
             if developed:
-                recorded, processed[rows] = through_cameras(
-                    scene[rows] * per_frame(exposures[rows]), *self._noise(own), own
+                recorded, processed[rows], target[rows] = self._camera_frames(
+                    scene[rows], exposures[rows], reference, own
                 )
             else:
                 recorded = self._plain_frames(scene[rows], exposures[rows], reference, variety, own)
@@ -180,7 +186,7 @@ class BracketSynthesis(HDRImages):
         spread = draws.log_uniform(0.02, 0.2) * (1 + 20 * draws.chance(0.1))
         error = draws.normal(frames, 2, 1, 1) + 0.7 * draws.normal(*camera_flow.shape[1:])
         camera_flow = camera_flow + spread.view(-1, 1, 1, 1, 1) * error
-        return BracketSample(coded, exposures, reference, scene[:, reference], (), camera_flow, processed=processed)
+        return BracketSample(coded, exposures, reference, target, (), camera_flow, processed=processed)
 
     def _restyle(self, layers: Tensor, variety: bool, draws: Draws) -> Tensor:
         """Return the layers with stronger colours, less light or grain, as the settings ask."""
@@ -188,7 +194,7 @@ class BracketSynthesis(HDRImages):
         if self.vivid:
             layers = saturate(layers, 1 + draws.uniform(0, 1.2, *one) * draws.chance(self.vivid, *one))
         if self.night:
-            layers = layers * 2 ** (draws.uniform(-5, 0, *one) * draws.chance(self.night, *one))
+            layers = layers * 2 ** (-8 * draws.uniform(0, 1, *one) ** 1.3 * draws.chance(self.night, *one))
         if variety:  # Grain that belongs to the scene, and that a denoiser must keep.
             strength = draws.log_uniform(3e-4, 1e-2, *one) * draws.chance(0.15, *one)
             layers = layers.addcmul(strength, draws.normal(1, *layers.shape[2:]))
@@ -219,6 +225,17 @@ class BracketSynthesis(HDRImages):
             gain.where(~harsh, self.gain[1] * draws.log_uniform(0.5, 30)),
             read.where(~harsh, self.read_noise[1] * draws.log_uniform(0.5, 10)),
         )
+
+    def _camera_frames(
+        self, scene: Tensor, exposures: Tensor, reference: int, draws: Draws
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Record with simulated cameras. Return the frames, `BracketSample.processed` and the target."""
+        noise, target = self._noise(draws), scene[:, reference]
+        same_draws = draws.copy() if self.tripod_target else None
+        frames, processed = through_cameras(scene * per_frame(exposures), *noise, draws)
+        if same_draws:
+            target = target.lerp(tripod_merge(target, exposures, same_draws), processed.view(-1, 1, 1, 1))
+        return frames, processed, target
 
     def _plain_frames(self, scene: Tensor, exposures: Tensor, reference: int, variety: bool, draws: Draws) -> Tensor:
         """Record with gamma 2.2 and white noise. With `variety`, some brackets are 8-bit or JPEG."""

@@ -9,13 +9,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lightning_hdr.imaging.blocks import Blocks
-from lightning_hdr.imaging.brackets import per_frame
+from lightning_hdr.imaging.brackets import per_frame, triangle_weights
 from lightning_hdr.imaging.camera import Camera, develop, draw_camera, tone_curve
 from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.jpeg import jpeg
 from lightning_hdr.imaging.procedural import procedural_scene
 from lightning_hdr.imaging.response import matching_levels, recover_response
-from lightning_hdr.imaging.tone import GAMMA
+from lightning_hdr.imaging.tone import GAMMA, power
 from lightning_hdr.imaging.upload import upload
 
 CAMERAS = 400
@@ -53,17 +53,40 @@ def calibrated_camera(number: int) -> tuple[Camera, Tensor, float]:
     return camera, torch.from_numpy(table).float(), float(np.median(seen / _MID_TONES))
 
 
-def through_cameras(signal: Tensor, gain: Tensor, read: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+def through_cameras(
+    signal: Tensor, gain: Tensor, read: Tensor, draws: Draws, stored: bool = True
+) -> tuple[Tensor, Tensor]:
     """Record (B, N, 3, H, W) exposed linear frames with random cameras, and recode their files to gamma 2.2.
 
     The mid-tones keep their scale. `gain` and `read` are (B,), as `imaging.camera.develop` takes them.
+    Unless the frames are `stored`, they are spared the rounding to 8 bits and JPEG.
     Also returns `BracketSample.processed`, which is 0 for a camera with the plain sRGB curve.
     """
     cameras, tables, scales = zip(*map(calibrated_camera, draws.integers(CAMERAS)), strict=True)
     device, count = signal.device, signal.shape[1]
     camera = Camera(*upload(torch.cat([torch.stack(each) for each in cameras], 1), device))
     coded = develop(signal / upload(scales, device).view(-1, 1, 1, 1, 1), camera, gain, read, draws)
-    quality = 100 - draws.log_uniform(1, 35).repeat_interleave(count)
-    codes = jpeg(coded.flatten(0, 1), quality).mul_(255).round_().long()
-    frames = upload(torch.stack(tables), device).gather(1, codes.view(len(signal), -1)).view_as(signal)
+    table = upload(torch.stack(tables), device)
+
+    def look_up(codes: Tensor) -> Tensor:
+        return table.gather(1, codes.long().view(len(signal), -1)).view_as(signal)
+
+    if stored:
+        quality = 100 - draws.log_uniform(1, 35).repeat_interleave(count)
+        frames = look_up(jpeg(coded.flatten(0, 1), quality).mul_(255).round_())
+    else:
+        codes = coded * 255
+        frames = torch.lerp(look_up(codes.floor()), look_up(codes.ceil()), codes.frac())
     return frames, ((camera.contrast > 0) | (camera.black_point > _UNNOTICED)).flatten().float()
+
+
+def tripod_merge(radiance: Tensor, exposures: Tensor, draws: Draws) -> Tensor:
+    """Return the merge that the cameras would give of (B, 3, H, W) radiance with no motion, noise or JPEG.
+
+    With a copy of the draws that `through_cameras` got, each frame has the same tone and colour errors as there.
+    """
+    silence = radiance.new_zeros(len(radiance))
+    frames, _ = through_cameras(radiance[:, None] * per_frame(exposures), silence, silence, draws, stored=False)
+    weights = triangle_weights(frames).square_()
+    coded = (weights * frames * per_frame(exposures ** (-1 / GAMMA))).sum(1) / weights.sum(1)
+    return power(coded, GAMMA).clamp_max_(1)

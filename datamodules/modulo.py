@@ -12,6 +12,7 @@ from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.exposure import OVER_EXPOSED, expose, quantile_level, scale_to_unit, search_level
 from lightning_hdr.imaging.modulo import quantise, sensor_range, wrap
+from lightning_hdr.imaging.mosaic import filter_colours, to_planes
 from lightning_hdr.imaging.noise import add_noise
 from lightning_hdr.imaging.tone import GAMMA
 
@@ -19,7 +20,18 @@ from .hdr_images import HDRImages, augmented_crop, colour_cast, level_of, probe,
 from .splits import stable_hash
 
 _ATTEMPTS = 100
+_EXTREMES = (0.001, 0.92)  # The least and the greatest share that rolls over.
+_NEAR_ROLLOVERS = 0.85  # Share of the crops that are placed where the scene rolls over.
+_NOISY, _NEVER_ROLLED, _GREY = 0.25, 0.1, 0.15  # Shares of the images, with `variety`.
 Rngs = Sequence[np.random.Generator]
+
+
+def _restyle(view: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Change the contrast and the saturation of (3, H, W) irradiance, and leave a grey of one period as it is."""
+    logs = np.log(view.clip(1e-6))
+    grey = logs.mean(0)
+    contrast, saturation = np.float32(2) ** rng.uniform(-0.4, 0.4, 2).astype(np.float32)
+    return np.exp(saturation * logs + (contrast - saturation) * grey)
 
 
 class ModuloSynthesis(HDRImages):
@@ -38,6 +50,11 @@ class ModuloSynthesis(HDRImages):
             noise anywhere from none up to `gain` and `read_noise`. The cases are then free of noise.
         candidates: With `scene` exposure, crops drawn per sample. One is kept, more likely a rough one, since
             smooth crops teach little. The choice sees only the modulo image, so it biases no prediction.
+        bayer: Share of the training images that are Bayer mosaics, as four planes. The other images then repeat their
+            green as a fourth plane. At 1, the cases are mosaics too.
+        extremes: With `scene` exposure, the share of the images that leave `over_exposed`: half of them lie below it,
+            down to 0.1%, and half above it, up to 92%.
+        restyled: With `scene` exposure, the share of the images whose contrast and saturation are changed.
         case_size: Greatest side of a validation or test case, in pixels.
     """
 
@@ -55,6 +72,9 @@ class ModuloSynthesis(HDRImages):
         variety: bool = False,
         case_size: int = 256,
         candidates: int = 1,
+        bayer: float = 0.0,
+        extremes: float = 0.0,
+        restyled: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -62,6 +82,8 @@ class ModuloSynthesis(HDRImages):
         require(0 <= over_exposed[0] < over_exposed[1] <= 1, "over_exposed must be two rising shares from 0 to 1")
         require(candidates > 0, "candidates must be positive")
         require(gain >= 0 and read_noise >= 0, "gain and read_noise cannot be negative")
+        require(all(0 <= share <= 1 for share in (bayer, extremes, restyled)), "a share must be from 0 to 1")
+        require(not (bayer and grey), "a grey image has no Bayer mosaic")
         periods, self.peaks = zip(*(sensor_range(int(depth), sensor_bits) for depth in np.ravel(bits)), strict=True)
         self.period: int = periods[0]
         self.grey = grey
@@ -72,6 +94,9 @@ class ModuloSynthesis(HDRImages):
         self.variety = variety
         self.case_size = case_size
         self.candidates = candidates
+        self.bayer = bayer
+        self.extremes = extremes
+        self.restyled = restyled
 
     def draw(self, rngs: Rngs, step: int) -> ModuloSample:
         """Return a batch of exposed, augmented crops."""
@@ -79,16 +104,16 @@ class ModuloSynthesis(HDRImages):
             charge = torch.from_numpy(np.stack([self._rough_crop(rng) for rng in rngs])) * self.period
         else:
             with naming(self.root or "the built-in scenes"):
-                charge = self._expose(self._crop, rngs)
+                charge = self._expose(lambda rng: self._crop(rng, self._is_mosaic(rng)), rngs)
         draws = Draws([int(rng.integers(2**63)) for rng in rngs])
         peak = draws.choice(self.peaks, 1, 1, 1)
         if not self.variety:
             return self._record(charge, peak, 1.0, draws)
-        sample = self._record(charge, peak, draws.uniform(0, 1, 1, 1, 1) * draws.chance(0.25, 1, 1, 1), draws)
+        sample = self._record(charge, peak, draws.uniform(0, 1, 1, 1, 1) * draws.chance(_NOISY, 1, 1, 1), draws)
         for rng, modulo, target in zip(rngs, sample.modulo, sample.target, strict=True):  # type: ignore[arg-type]
-            if rng.random() < 0.08:
+            if rng.random() < _NEVER_ROLLED:
                 modulo[:] = target[:] = self._without_rollovers(target, rng)
-            if rng.random() < 0.15:
+            if rng.random() < _GREY:
                 channel = rng.integers(len(target))
                 modulo[:], target[:] = modulo[channel].clone(), target[channel].clone()
         return sample
@@ -104,35 +129,64 @@ class ModuloSynthesis(HDRImages):
 
     def modulo_of(self, view: Callable[[np.random.Generator], np.ndarray], seed: int) -> ModuloSample:
         """Expose and record the (H, W, 3) image that `view` picks; it picks again if the search fails."""
-        charge = self._expose(lambda rng: self._channels(view(rng).transpose(2, 0, 1)), [np.random.default_rng(seed)])
-        return self._record(
-            charge, torch.full((1, 1, 1, 1), float(self.peaks[0])), float(not self.variety), Draws([seed])
+        charge = self._expose(
+            lambda rng: self._channels(view(rng).transpose(2, 0, 1), self.bayer == 1), [np.random.default_rng(seed)]
         )
+        peak = torch.full((1, 1, 1, 1), float(self.peaks[0]))
+        clean = quantise(charge, peak) if (self.gain or self.read_noise) and not self.variety else None
+        return self._record(charge, peak, float(not self.variety), Draws([seed]))._replace(clean=clean)
 
-    def _channels(self, crop: np.ndarray) -> np.ndarray:
+    def _channels(self, crop: np.ndarray, mosaic: bool) -> np.ndarray:
+        """Return what the sensor sees of (3, H, W) RGB."""
+        if mosaic:
+            return to_planes(filter_colours(torch.from_numpy(np.ascontiguousarray(crop))[None]))[0].numpy()
         return crop.mean(0, keepdims=True) if self.grey else crop
 
-    def _crop(self, rng: np.random.Generator) -> np.ndarray:
-        """Return (C, crop, crop) irradiance; for `scene` exposure, in periods."""
+    def _is_mosaic(self, rng: np.random.Generator) -> bool:
+        return self.bayer > 0 and rng.random() < self.bayer
+
+    def _view(self, rng: np.random.Generator, side: int, rolled: tuple[float, float]) -> np.ndarray:
+        """Return (3, side, side) irradiance; for `scene` exposure, in periods, with a share within `rolled` above 1."""
         image = self.random_scene(rng).numpy()
-        gains, centre = colour_cast(rng, 0.25 * self.variety), random_centre(image, rng)
+        gains = colour_cast(rng, 0.25 * self.variety)
+        centre = random_centre(image, rng)
         if self.exposure == "scene":
             places, values = probe(image, rng)
-            values = values * gains
-            gains = gains / level_of(values, rng.uniform(*self.over_exposed))
-            if rng.random() < 0.85:
-                centre = places[(image[places[:, 0], places[:, 1]] * gains >= 0.999).any(1).argmax()]
-                centre = centre + rng.uniform(-0.4, 0.4, 2) * self.crop
-        crop = augmented_crop(image, self.crop, centre, rng)
-        return self._channels(np.multiply(crop, gains[:, None, None], order="C"))
+            gains = gains / level_of(values * gains, rng.uniform(*rolled))
+            if rng.random() < _NEAR_ROLLOVERS:
+                centre = places[(values * gains >= 0.999).any(1).argmax()]
+                centre = centre + rng.uniform(-0.4, 0.4, 2) * side
+        return np.multiply(augmented_crop(image, side, centre, rng), gains[:, None, None], order="C")
+
+    def _planes(self, view: np.ndarray, mosaic: bool) -> np.ndarray:
+        planes = self._channels(view, mosaic)
+        return planes[[0, 1, 2, 1]] if self.bayer and not mosaic else planes
+
+    def _crop(self, rng: np.random.Generator, mosaic: bool) -> np.ndarray:
+        """Return (C, crop, crop) irradiance."""
+        return self._planes(self._view(rng, self.crop * (1 + mosaic), self.over_exposed), mosaic)
+
+    def _rolled_shares(self, rng: np.random.Generator) -> tuple[float, float]:
+        least, greatest = self.over_exposed
+        if not self.extremes or rng.random() >= self.extremes:
+            return least, greatest
+        if rng.random() < 0.5:
+            return min(_EXTREMES[0], least), least
+        return greatest, max(_EXTREMES[1], greatest)
 
     def _rough_crop(self, rng: np.random.Generator) -> np.ndarray:
-        crops = [self._crop(rng) for _ in range(self.candidates)]
-        if len(crops) == 1:
-            return crops[0]
-        slopes = np.diff(np.stack([crop[:, ::4] for crop in crops]))
-        odds = 0.02 + (abs(slopes - slopes.round()) > 0.25).mean((1, 2, 3)) ** 0.7
-        return crops[rng.choice(len(crops), p=odds / odds.sum())]
+        """Return (C, crop, crop) irradiance in periods."""
+        mosaic = self._is_mosaic(rng)
+        rolled = self._rolled_shares(rng)
+        views = [self._view(rng, self.crop * (1 + mosaic), rolled) for _ in range(self.candidates)]
+        view = views[0]
+        if len(views) > 1:
+            slopes = np.diff(np.stack([each[:, :: 4 * (1 + 3 * mosaic)] for each in views]))
+            odds = 0.02 + (abs(slopes - slopes.round()) > 0.25).mean((1, 2, 3)) ** 0.7
+            view = views[rng.choice(len(views), p=odds / odds.sum())]
+        if self.restyled and rng.random() < self.restyled:
+            view = _restyle(view, rng)
+        return self._planes(view, mosaic)
 
     def _expose(self, crop: Callable[[np.random.Generator], np.ndarray], rngs: Rngs, attempt: int = 1) -> Tensor:
         """Return (B, C, H, W) charge in counts, drawing again for each crop that is discarded."""
@@ -159,9 +213,12 @@ class ModuloSynthesis(HDRImages):
 
     def _record(self, charge: Tensor, peak: Tensor, noise: Tensor | float, draws: Draws) -> ModuloSample:
         """Read the sensor out. The target holds the noise too, so it agrees with the modulo image."""
+        copied = (charge[:, -1:] == charge[:, 1:2]).flatten(1).all(1)
         if self.gain or self.read_noise:
             charge = add_noise(charge.clamp_max(2 * peak), self.gain * noise**2, self.read_noise * noise, draws)
         counts = quantise(charge, peak)
+        if counts.shape[1] == 4:  # The copy of an RGB image's green gets no noise of its own.
+            counts[copied, 3] = counts[copied, 1]
         return ModuloSample(wrap(counts, self.period), self.period, peak, counts)
 
     def _without_rollovers(self, counts: Tensor, rng: np.random.Generator) -> Tensor:

@@ -11,15 +11,34 @@ class ModuloSample(NamedTuple):
     """A batch of modulo images.
 
     Attributes:
-        modulo: (B, C, H, W) whole sensor counts in [0, period); C is 1 or 3.
+        modulo: (B, C, H, W) whole sensor counts in [0, period); C is 1 for grey, 3 for RGB, or 4 for the planes of a
+            Bayer mosaic: red, green, blue and the other green.
         period: Counts per rollover, 2 ** sensor bits.
         peak: (B, 1, 1, 1) highest count of the HDR image, 2 ** bits - 1.
         target: (B, C, H, W) whole counts in [0, peak], where known.
         names: A scene name per image, in validation and test.
+        clean: Where the sensor adds noise, which the target holds too: the counts without that noise.
     """
 
     modulo: Tensor
     period: int
+    peak: Tensor
+    target: Tensor | None = None
+    names: tuple[str, ...] = ()
+    clean: Tensor | None = None
+
+
+class PhotoSample(NamedTuple):
+    """A batch of ordinary photographs.
+
+    Attributes:
+        photo: (B, C, H, W) in [0, 1], as a camera coded it; gamma 2.2 undoes that only roughly. C is 1 or 3.
+        peak: (B, 1, 1, 1) the greatest value of the HDR image.
+        target: (B, C, H, W) linear RGB in [0, peak], where known. Its mid-tones equal `photo ** 2.2`.
+        names: A scene name per image, in validation and test.
+    """
+
+    photo: Tensor
     peak: Tensor
     target: Tensor | None = None
     names: tuple[str, ...] = ()
@@ -58,7 +77,7 @@ class BracketSample(NamedTuple):
     judged: Tensor | None = None
 
 
-Sample: TypeAlias = ModuloSample | BracketSample
+Sample: TypeAlias = ModuloSample | BracketSample | PhotoSample
 
 Maps: TypeAlias = Mapping[str, Tensor]
 """Named (B, h, w) maps in [0, 1], of any size: attention, edges, masks, confidence."""
@@ -80,8 +99,3 @@ def target_of(sample: Sample) -> Tensor:
     if sample.target is None:
         raise ValueError("training and scoring need samples with a target")
     return sample.target
-
-
-def to_unit(hdr: Tensor, sample: Sample) -> Tensor:
-    """Scale and clip an image in the sample's unit to [0, 1], the range that scores use."""
-    return (hdr / sample.peak if isinstance(sample, ModuloSample) else hdr).clamp(0, 1)

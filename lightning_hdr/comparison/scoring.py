@@ -6,11 +6,12 @@ from typing import NamedTuple
 from torch import Tensor
 
 from lightning_hdr.comparison.settings import Settings
-from lightning_hdr.contracts import BracketSample, Sample, target_of, to_unit
+from lightning_hdr.contracts import BracketSample, Sample, target_of
 from lightning_hdr.evaluation.metrics import ColorVideoVDP, psnr
 from lightning_hdr.evaluation.scoreboard import Scoreboard
 from lightning_hdr.imaging.attention import moving_regions
 from lightning_hdr.imaging.tone import mu_law
+from lightning_hdr.tasks import to_unit
 
 
 class Column(NamedTuple):

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from lightning_hdr.contracts import ModuloSample, Sample, target_of, to_unit
+from lightning_hdr.contracts import ModuloSample, Sample, target_of
 from lightning_hdr.evaluation.pictures import draw_input, draw_result
+from lightning_hdr.tasks import to_unit
 
 MAX_SIDE = 1600
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 94, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from lightning_hdr.contracts import BracketSample, ModuloSample, Sample, target_of, to_unit
+from lightning_hdr.contracts import BracketSample, ModuloSample, Sample, target_of
 from lightning_hdr.errors import require
 from lightning_hdr.evaluation import metrics
 from lightning_hdr.evaluation.judges import prediction_errors
 from lightning_hdr.files.folders import natural_key
+from lightning_hdr.tasks import to_unit
 
 Rows: TypeAlias = dict[str, dict[str, float]]
 """Scores by scene name, then by score name."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +28,12 @@ class Draws:
 
     def _stack(self, rows: Sequence[object]) -> Tensor:
         return upload(np.array(rows, np.float32), self.device)
+
+    def copy(self) -> "Draws":
+        """Return draws that will give what these give from here on."""
+        twin = Draws(self._seeds, self.device)
+        twin._streams = deepcopy(self._streams)
+        return twin
 
     def integers(self, count: int) -> list[int]:
         """Return a whole number below `count` per sample, on the host."""

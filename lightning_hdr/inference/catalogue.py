@@ -38,7 +38,7 @@ METHODS = {
     "phase-unwrap": Entry("unwrap", "scikit-image's unwrap_phase", "phase_unwrap.phase_unwrap"),
     "least-squares": Entry("unwrap", "Poisson integration of the wrapped differences", "least_squares.least_squares"),
     "none": Entry("unwrap", "The modulo image as it is", "trivial.no_unwrapping"),
-    "clipped": Entry("unwrap", "An ordinary sensor's image; for scoring only", "trivial.clipped_image"),
+    "clipped": Entry("unwrap", "An ordinary sensor's image; for scoring only", "trivial.single_exposure"),
     "flowmerge": Entry("merge", "Our network: optical flow, learned blend weights and a bounded correction"),
     "attendense": Entry("merge", "AttenDense (Metwaly and Monga), at CPU size"),
     "flow": Entry("merge", "Optical flow; darker frames fill what the reference clips", "weighted_merge.flow_merge"),
@@ -46,7 +46,7 @@ METHODS = {
     "hu": Entry("merge", "Latent images by patches and gradients (Hu et al., 2013)", "hu.hu"),
     "debevec": Entry("merge", "Debevec and Malik's log-domain merge, no alignment", "weighted_merge.debevec_merge"),
     "triangle": Entry("merge", "Triangle weights, no alignment", "weighted_merge.triangle_merge"),
-    "middle": Entry("merge", "The reference frame alone", "trivial.middle_frame"),
+    "middle": Entry("merge", "The reference frame alone", "trivial.single_exposure"),
 }
 
 UNTRAINED = {

@@ -100,7 +100,7 @@ def rebuild(weights: Weights) -> Network:
     try:
         kind = network_class(weights.spec)
         with _no_larger_than(weights):
-            network = kind(**weights.spec["init_args"])
+            network = kind(**{**kind.added_settings, **weights.spec["init_args"]})
     except (IndexError, OverflowError, RuntimeError, TypeError) as error:
         raise InputError(f"its network's settings are not valid: {error}") from error
     fill(network, weights)

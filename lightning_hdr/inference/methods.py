@@ -14,6 +14,7 @@ from lightning_hdr.inference.catalogue import DEFAULTS, catalogued, weights_path
 from lightning_hdr.inference.devices import pick_device
 from lightning_hdr.inference.loading import load_network
 from lightning_hdr.networks.base import Network
+from lightning_hdr.tasks import adapted, require_task
 
 Precision: TypeAlias = Literal["auto", "float32"]
 
@@ -57,9 +58,9 @@ def load_method(
         method, own_task = getattr(importlib.import_module(f"lightning_hdr.solvers.{module}"), function), entry.task
     else:
         network = _network(name, place)
-        method, own_task = network.estimate, network.task
+        method, own_task = adapted(network.estimate, network.task, network.reads_mosaics), network.task
         dtype = torch.float32 if dtype == torch.float16 and not network.fits_float16() else dtype
-    require(own_task == task, f"{name}: is a method for '{own_task}', not for '{task}'")
+    require_task(own_task, task, name)
 
     def attempt(sample: Any, dtype: torch.dtype) -> Estimate:
         with torch.no_grad(), true_float32() if dtype == torch.float32 else torch.autocast(place.type, dtype):

@@ -18,6 +18,7 @@ from lightning_hdr.evaluation.tables import print_table, write_csv
 from lightning_hdr.files.weights import HEADER_KEY, header
 from lightning_hdr.modules.optimizer import OptimizerSettings
 from lightning_hdr.networks.base import Network
+from lightning_hdr.tasks import adapted
 
 
 class HDRModule(LightningModule):
@@ -59,7 +60,7 @@ class HDRModule(LightningModule):
 
     def estimate(self, sample: Any) -> Estimate:
         """Return what validation scores and draws."""
-        return self.network.estimate(sample)
+        return adapted(self.network.estimate, self.task, self.network.reads_mosaics)(sample)
 
     def training_step(self, sample: Sample) -> Tensor:
         """Log the losses, and stop before a non-finite one reaches the weights."""

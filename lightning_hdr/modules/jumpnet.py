@@ -7,9 +7,16 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lightning_hdr.contracts import ModuloSample, target_of
+from lightning_hdr.errors import require
 from lightning_hdr.imaging.modulo import differences, rollovers, wrapped_differences
 from lightning_hdr.modules.tasks import UnwrapModule
-from lightning_hdr.networks.jumpnet import JumpNet, solve, to_scores
+from lightning_hdr.networks.base import pad_to_multiple
+from lightning_hdr.networks.jump_scorer import JumpScorer, solve, to_scores
+from lightning_hdr.networks.jumpnet import JumpNet
+from lightning_hdr.networks.jumpnet2 import PATCH, JumpNet2
+from lightning_hdr.networks.patches import Patches
+
+_DOUBT_WEIGHT = 0.01  # That loss trains one layer of its own, so it need only stay out of the gradient's norm.
 
 
 def class_labels(sample: ModuloSample) -> Tensor:
@@ -24,30 +31,69 @@ def class_labels(sample: ModuloSample) -> Tensor:
     return torch.stack(labels, 1).long()
 
 
+def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """Return (B, 3 kinds, 3 colours, H, W) nats. With the classes last, a compiler needs no copy of the logits."""
+    logits = logits.float().permute(0, 4, 5, 2, 3, 1)
+    is_true = labels.permute(0, 3, 4, 1, 2)[..., None] == torch.arange(logits.shape[-1], device=labels.device)
+    return (logits.logsumexp(-1) - (logits * is_true).sum(-1)).permute(0, 3, 4, 1, 2)
+
+
 class JumpNetModule(UnwrapModule):
-    """Cross-entropy on the jumps and on the counts, in every pass.
+    """Cross-entropy on the jumps and on the counts.
 
     Args:
-        network: The network to train.
+        network: The network to train, of either design.
         count_weight: Weight of the counts' loss; each of the two jump directions has weight 1.
+        refined_share: Share of a batch's patches that JumpNet2's refiner trains on: those most in doubt.
     """
 
-    network: JumpNet
-
-    def __init__(self, network: JumpNet, count_weight: float = 0.3, **kwargs: Any) -> None:
+    def __init__(
+        self, network: JumpScorer, count_weight: float = 0.3, refined_share: float = 0.4, **kwargs: Any
+    ) -> None:
         super().__init__(network, **kwargs)
+        require(0 < refined_share <= 1, f"refined_share must be above 0 and at most 1, not {refined_share}")
         self.count_weight = count_weight
+        self.refined_share = refined_share
 
     def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
-        """Return the loss and each pass's parts, in nats per sample. The solver passes no gradient."""
+        """Return the loss and its parts, in nats per sample."""
+        if isinstance(self.network, JumpNet):
+            return self._losses_by_pass(self.network, sample)
+        assert isinstance(self.network, JumpNet2)
+        return self._losses_with_refiner(self.network, sample)
+
+    def _weighted(self, errors: Tensor) -> Tensor:
+        """Return each pixel's loss, (B, H, W)."""
+        right, down, counts = errors.mean(2).unbind(1)
+        return right + down + self.count_weight * counts
+
+    def _losses_with_refiner(self, network: JumpNet2, sample: ModuloSample) -> dict[str, Tensor]:
+        padded = {name: pad_to_multiple(getattr(sample, name), PATCH) for name in ("modulo", "target")}
+        labels = class_labels(sample._replace(**padded))[:, :, :3]  # type: ignore[arg-type]
+        features = network.features(sample.modulo, sample.period, sample.peak)
+        first = self._weighted(_cross_entropy(network.head(*features), labels))
+        doubts = network.refiner.doubts(features)
+        actual = F.avg_pool2d(first.detach()[:, None], PATCH)[:, 0]
+        doubt = F.poisson_nll_loss(doubts, actual, log_input=False, eps=1e-4)
+        count = max(1, round(self.refined_share * doubts.numel()))
+        patches = Patches(doubts.detach().flatten().topk(count).indices, doubts.shape)
+        refined = self._weighted(_cross_entropy(network.refiner(features, patches), patches.cut(labels)))
+        return {
+            "loss": first.mean() + self.refined_share * refined.mean() + _DOUBT_WEIGHT * doubt,
+            "first": first.mean(),
+            "before_refining": patches.cut(first.detach()).mean(),
+            "after_refining": refined.mean(),
+        }
+
+    def _losses_by_pass(self, network: JumpNet, sample: ModuloSample) -> dict[str, Tensor]:
+        """Average over the passes. The solver between them passes no gradient."""
         labels, guess, total = class_labels(sample), None, []
         parts: dict[str, Tensor] = {}
-        for number in range(1, self.network.passes + 1):
-            logits = self.network(sample.modulo, sample.period, sample.peak, guess)
-            errors = F.cross_entropy(logits.contiguous().float(), labels.expand_as(logits[:, 0]), reduction="none")
-            right, down, counts = errors.mean((0, 2, 3, 4))
-            parts |= {f"jumps_{number}": (right + down) / 2, f"counts_{number}": counts}
-            total.append(right + down + self.count_weight * counts)
-            if number < self.network.passes:
+        for number in range(1, network.passes + 1):
+            logits = network(sample.modulo, sample.period, sample.peak, guess)
+            errors = _cross_entropy(logits, labels)
+            parts |= {f"jumps_{number}": errors[:, :2].mean(), f"counts_{number}": errors[:, 2].mean()}
+            total.append(self._weighted(errors).mean())
+            if number < network.passes:
                 guess = solve(sample, to_scores(logits, sample.modulo.shape[1]))[0]
         return {"loss": torch.stack(total).mean(), **parts}

@@ -1,29 +1,29 @@
 """Training of the networks that guess HDR from a clipped image."""
 
+from typing import Any
+
 from kornia.filters import gaussian_blur2d
 from torch import Tensor
 from torch.nn import functional as F
 
-from lightning_hdr.contracts import ModuloSample, target_of
+from lightning_hdr.contracts import ModuloSample, PhotoSample, target_of
 from lightning_hdr.imaging.brackets import expose
 from lightning_hdr.imaging.precision import exact
-from lightning_hdr.imaging.tone import luminance
-from lightning_hdr.modules.tasks import UnwrapModule
+from lightning_hdr.imaging.tone import GAMMA, luminance, power
+from lightning_hdr.modules.tasks import ExpandModule
 from lightning_hdr.networks.drtmo import DrTMO, stack_exposures
 from lightning_hdr.networks.expandnet import ExpandNet
 from lightning_hdr.networks.hdrcnn import EPSILON, HDRCNN, highlights
-from lightning_hdr.networks.single_image import in_whites
+from lightning_hdr.tasks import as_photograph
 
 
-class SingleImageModule(UnwrapModule):
-    """Such a guess is next to never exact, so PSNR-mu picks the best checkpoint."""
+class SingleImageModule(ExpandModule):
+    """Trains on photographs, or on the clipped images of modulo data."""
 
-    monitor = ("psnr_mu", "max")
-
-    def pair(self, sample: ModuloSample) -> tuple[Tensor, Tensor]:
-        """Return the clipped and the true (B, 3, H, W) image, with 1 where the sensor clips."""
-        truth = in_whites(target_of(sample), sample)
-        return truth.clamp_max(1), truth
+    def pair(self, sample: PhotoSample | ModuloSample) -> tuple[Tensor, Tensor]:
+        """Return the photograph and the true image as linear (B, 3, H, W), with 1 where the photograph clips."""
+        sample = as_photograph(sample)
+        return power(sample.photo, GAMMA).expand(-1, 3, -1, -1), target_of(sample).expand(-1, 3, -1, -1)
 
 
 class ExpandNetModule(SingleImageModule):
@@ -31,7 +31,7 @@ class ExpandNetModule(SingleImageModule):
 
     network: ExpandNet
 
-    def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
+    def losses(self, sample: Any) -> dict[str, Tensor]:
         """Return the loss and its parts."""
         image, truth = self.pair(sample)
         result, truth = self.network(image), truth / truth.amax((1, 2, 3), keepdim=True).clamp_min(1)
@@ -50,7 +50,7 @@ class HDRCNNModule(SingleImageModule):
 
     network: HDRCNN
 
-    def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
+    def losses(self, sample: Any) -> dict[str, Tensor]:
         """Return the loss and its parts."""
         image, truth = self.pair(sample)
         result, truth, mask = self.network.log_hdr(image), (truth + EPSILON).log(), highlights(image)
@@ -65,7 +65,7 @@ class DrTMOModule(SingleImageModule):
 
     network: DrTMO
 
-    def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
+    def losses(self, sample: Any) -> dict[str, Tensor]:
         """Return the loss."""
         image, truth = self.pair(sample)
         frames = expose(truth[:, None], stack_exposures(truth))

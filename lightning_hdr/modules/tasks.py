@@ -2,9 +2,10 @@
 
 from torch import Tensor
 
-from lightning_hdr.contracts import BracketSample, ModuloSample, target_of
+from lightning_hdr.contracts import BracketSample, ModuloSample, Sample, target_of
 from lightning_hdr.imaging.tone import mu_law
 from lightning_hdr.modules.base import HDRModule
+from lightning_hdr.tasks import to_unit
 
 
 class UnwrapModule(HDRModule):
@@ -27,3 +28,15 @@ class MergeModule(HDRModule):
     def losses(self, sample: BracketSample) -> dict[str, Tensor]:
         """Return the mean absolute error after the mu-law."""
         return {"loss": (mu_law(self.network.estimate(sample).hdr) - mu_law(target_of(sample))).abs().mean()}
+
+
+class ExpandModule(HDRModule):
+    """Ordinary photograph to linear radiance."""
+
+    task = "expand"
+    monitor = ("psnr_mu", "max")
+
+    def losses(self, sample: Sample) -> dict[str, Tensor]:
+        """Return the mean absolute error after the mu-law."""
+        result, target = (to_unit(image, sample) for image in (self.estimate(sample).hdr, target_of(sample)))
+        return {"loss": (mu_law(result) - mu_law(target)).abs().mean()}

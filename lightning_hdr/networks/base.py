@@ -1,7 +1,7 @@
 """What every network has in common."""
 
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import torch
@@ -20,7 +20,11 @@ class Network(nn.Module):
     (numbers, text, lists), which are recorded in `settings`.
     """
 
-    task: ClassVar[Literal["unwrap", "merge"]]
+    task: ClassVar[Literal["unwrap", "merge", "expand"]]
+    reads_mosaics: ClassVar[bool] = False
+    """Whether `estimate` takes a mosaic's four planes. Otherwise it gets them as two RGB images."""
+    added_settings: ClassVar[Mapping[str, Any]] = {}
+    """For each argument that stored files may lack because it is newer, the value that they were made with."""
     settings: dict[str, Any]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:

@@ -1,6 +1,7 @@
 """ExpandNet (Marnerides et al., Eurographics 2018): a local, a dilated and a global branch."""
 
 from itertools import pairwise
+from types import MappingProxyType
 
 import torch
 from torch import Tensor, nn
@@ -25,14 +26,19 @@ class ExpandNet(SingleImage):
 
     Args:
         width: Channels; the paper has 64.
+        linear_ends: Whether the dilated and the global branch end without an activation, as the authors' do.
     """
 
-    def __init__(self, width: int = 64) -> None:
+    added_settings = MappingProxyType({"linear_ends": False})
+
+    def __init__(self, width: int = 64, linear_ends: bool = True) -> None:
         super().__init__()
         require(width > 0, "ExpandNet needs a positive width")
         self.local = _branch([3, width, 2 * width])
         self.dilated = _branch([3, *[width] * 4], dilation=2)
         self.whole = nn.Sequential(_branch([3, *[width] * 6], stride=2), nn.Conv2d(width, width, 4), nn.SELU(True))
+        if linear_ends:
+            del self.dilated[-1][-1], self.whole[-1]  # type: ignore[union-attr]
         self.fuse = nn.Sequential(nn.Conv2d(4 * width, width, 1), nn.SELU(True), nn.Conv2d(width, 3, 1))
         self.use_channels_last()
 

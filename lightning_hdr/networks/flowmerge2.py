@@ -5,6 +5,7 @@ Frames are blended as gamma-2.2 codes, each rescaled to the reference frame's ex
 
 from collections.abc import Sequence
 from functools import partial
+from types import MappingProxyType
 from typing import NamedTuple
 
 import torch
@@ -88,16 +89,28 @@ class FlowMerge2(AlignedMerger):
     Args:
         widths: Channels at each level of the reduced-size U-Net, finest first.
         refiner_blocks: Residual blocks of the refiner, which denoises and sharpens the blend.
+        normalised_mix: Whether the U-Net's mixing layers have batch norm, which keeps their units alive.
+        trusts_black: Whether the brightest frame keeps its weight where it is black. Otherwise the darker frames'
+            noise decides there.
     """
 
-    def __init__(self, widths: Sequence[int] = (32, 48, 80, 128, 128), refiner_blocks: int = 1) -> None:
+    added_settings = MappingProxyType({"normalised_mix": False, "trusts_black": False})
+
+    def __init__(
+        self,
+        widths: Sequence[int] = (32, 48, 80, 128, 128),
+        refiner_blocks: int = 1,
+        normalised_mix: bool = True,
+        trusts_black: bool = True,
+    ) -> None:
         super().__init__()
         require(len(widths) > 1, "FlowMerge2 needs two widths or more")
+        self.trusts_black = trusts_black
         width = widths[0]
         self.encode = nn.Sequential(
             convolution(_INPUTS, width, 1), nn.ReLU(True), convolution(width, width, 3), nn.ReLU(True)
         )
-        unet = UNet(widths, normalised=True, plain_levels=1)
+        unet = UNet(widths, normalised=True, plain_levels=1, normalised_mix=normalised_mix)
         self.multiple = unet.multiple
         self.context = nn.Sequential(convolution(2 * width, width, 1, gain=1), unet)
         self.smooth = nn.Sequential(convolution(width, width, 3), nn.ReLU(True))
@@ -154,6 +167,10 @@ class FlowMerge2(AlignedMerger):
             hints=summary[:, 5:, :height, :width],
         )
 
+    def _keeps_black(self, sample: BracketSample, index: int) -> bool:
+        """Tell whether a frame counts where it is black. No other frame knows more than the brightest does there."""
+        return self.trusts_black and index == sample.frames.shape[1] - 1
+
     def _merge(self, sample: BracketSample, plan: _Plan, window: Window) -> Tensor:
         """Return the mu-law of the merged window."""
         kept, factor = sample.frames[:, sample.reference][..., *window], plan.alignment.factor
@@ -164,7 +181,7 @@ class FlowMerge2(AlignedMerger):
 
         floor, clipped = full(plan.floor), clipping(kept, *CLIP)
         kept_lit = _lit(kept, floor)
-        kept_weight = _unclipped(kept) * kept_lit
+        kept_weight = _unclipped(kept) * (1.0 if self._keeps_black(sample, sample.reference) else kept_lit)
         fill_weight = clipped * full(plan.fill_trust)
         weights = kept_weight + fill_weight
         # Differences from the reference are summed, so that it comes back exactly where nothing else is trusted.
@@ -179,7 +196,7 @@ class FlowMerge2(AlignedMerger):
             # Each sample is also checked on its own, since a reduced image hides fine misalignment. A black
             # reference is nothing to check against.
             mismatch = (seen.clamp_max(1) - kept) * strictness * kept_lit
-            weight = trust * _lit(coded, floor) / (mismatch.square() + 1)
+            weight = trust * (1.0 if self._keeps_black(sample, index) else _lit(coded, floor)) / (mismatch.square() + 1)
             if index:  # No frame knows more than the darkest of what that one clips.
                 weight = weight * clipping(coded, CLIP[1], CLIP[0]).square()
             change = change.addcmul(weight, seen - kept)
@@ -213,10 +230,14 @@ class FlowMerge2(AlignedMerger):
     def weight_maps(self, sample: BracketSample, plan: _Plan) -> Maps:
         """Return each source's share of the blend, judging clipping from the reference frame's mean colour."""
         grey = plan.alignment.frames[:, sample.reference].mean(1, keepdim=True)
-        weights = {sample.reference: _unclipped(grey) * _lit(grey, plan.floor)}
+
+        def usable(index: int, coded: Tensor) -> Tensor:
+            return _unclipped(coded) * (1.0 if self._keeps_black(sample, index) else _lit(coded, plan.floor))
+
+        weights = {sample.reference: usable(sample.reference, grey)}
         for index, verdict in plan.verdicts.items():
             coded = grey / code_gain(sample, index)
-            weights[index] = verdict.trust.mean(1, keepdim=True) * _unclipped(coded) * _lit(coded, plan.floor)
+            weights[index] = verdict.trust.mean(1, keepdim=True) * usable(index, coded)
         named = {f"weight_{index + 1}": weights[index] for index in sorted(weights)}
         named["weight_fill"] = clipping(grey, *CLIP) * plan.fill_trust
         total = torch.stack(list(named.values())).sum(0)

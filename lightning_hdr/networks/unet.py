@@ -23,9 +23,13 @@ class Residual(nn.Module):
         self.norm = nn.BatchNorm2d(width) if normalised else nn.Identity()
         self.second = convolution(width, width, 3, gain=0.3)
 
+    def change(self, features: Tensor) -> Tensor:
+        """Return what is added to the features."""
+        return self.second(self.norm(self.first(features)).relu_())
+
     def forward(self, features: Tensor) -> Tensor:
         """Keep the shape (B, width, H, W)."""
-        return self.second(self.norm(self.first(features)).relu_()).add_(features)
+        return self.change(features).add_(features)
 
 
 def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
@@ -45,11 +49,17 @@ class UNet(nn.Module):
     Once trained, an output depends only on nearby inputs, so tiles join exactly.
     The first level, where work costs most, is left to the caller. The `refined` finest levels
     get a residual block on the way up. With `normalised`, the blocks below the `plain_levels` finest levels
-    have batch norm: without it, Muon drives nearly all of their units below zero for good.
+    have batch norm: without it, Muon drives nearly all of their units below zero for good. With `normalised_mix`, so
+    have the layers that mix two levels.
     """
 
     def __init__(
-        self, widths: Sequence[int], refined: int = 0, normalised: bool = False, plain_levels: int = 2
+        self,
+        widths: Sequence[int],
+        refined: int = 0,
+        normalised: bool = False,
+        plain_levels: int = 2,
+        normalised_mix: bool = False,
     ) -> None:
         super().__init__()
         steps = list(pairwise(widths))
@@ -61,6 +71,9 @@ class UNet(nn.Module):
             for level, (fine, coarse) in enumerate(steps, 1)
         )
         self.mix = nn.ModuleList(convolution(width, width, 3, gain=0.7) for width in widths[1:-1])
+        self.mix_norms = nn.ModuleList(
+            nn.BatchNorm2d(width) if normalised_mix else nn.Identity() for width in widths[1:-1]
+        )
         self.up = nn.ModuleList(convolution(coarse, fine, 1, gain=0.5) for fine, coarse in steps)
         self.refine = nn.ModuleList(
             Residual(width, normalised and level >= plain_levels)
@@ -76,7 +89,7 @@ class UNet(nn.Module):
         for level in reversed(range(len(skips))):
             features = _add_doubled(skips[level], self.up[level](features))
             if level:
-                features = features + self.mix[level - 1](features).relu_()
+                features = features + self.mix_norms[level - 1](self.mix[level - 1](features)).relu_()
             if level < len(self.refine):
                 features = self.refine[level](features)
         return features

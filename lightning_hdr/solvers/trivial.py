@@ -1,9 +1,7 @@
 """The floors that every method should beat."""
 
-from lightning_hdr.contracts import BracketSample, Estimate, ModuloSample
-from lightning_hdr.errors import InputError
-from lightning_hdr.imaging.brackets import linearise
-from lightning_hdr.imaging.modulo import clipped
+from lightning_hdr.contracts import Estimate, ModuloSample, Sample
+from lightning_hdr.tasks import task_of
 
 
 def no_unwrapping(sample: ModuloSample) -> Estimate:
@@ -11,13 +9,6 @@ def no_unwrapping(sample: ModuloSample) -> Estimate:
     return Estimate(sample.modulo)
 
 
-def clipped_image(sample: ModuloSample) -> Estimate:
-    """Return what an ordinary sensor would have recorded, which takes the true image."""
-    if sample.target is None:
-        raise InputError("this method starts from an ordinary sensor's image, which a modulo image does not determine")
-    return Estimate(clipped(sample.target, sample.period))
-
-
-def middle_frame(sample: BracketSample) -> Estimate:
-    """Return the reference frame's radiance."""
-    return Estimate(linearise(sample.frames[:, sample.reference], sample.exposures[:, sample.reference]))
+def single_exposure(sample: Sample) -> Estimate:
+    """Return what an ordinary sensor records: the clipped counts, the reference frame or the photograph."""
+    return Estimate(task_of(sample).recorded(sample)[0])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from lightning_hdr.contracts import BracketSample, ModuloSample, Sample, to_unit
+from lightning_hdr.contracts import BracketSample, ModuloSample, Sample
 from lightning_hdr.errors import InputError
 from lightning_hdr.evaluation.metrics import psnr
 from lightning_hdr.files.configs import program
@@ -21,6 +21,7 @@ from lightning_hdr.imaging.tone import mu_law
 from lightning_hdr.inference.catalogue import METHODS, Shipped
 from lightning_hdr.inference.devices import cuda_usable, device_name, pick_device, unused_gpu
 from lightning_hdr.inference.methods import load_method, precision_of
+from lightning_hdr.tasks import to_unit
 from lightning_hdr.training.folder import read_record
 from lightning_hdr.training.record import versions
 

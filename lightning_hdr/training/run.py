@@ -28,6 +28,7 @@ from lightning_hdr.inference.catalogue import weights_path
 from lightning_hdr.inference.devices import NO_MPS, cuda_usable, unused_gpu
 from lightning_hdr.inference.loading import fill, rebuild, stored_weights
 from lightning_hdr.modules.base import HDRModule
+from lightning_hdr.tasks import require_task
 from lightning_hdr.training.cluster import end_other_ranks, end_with_the_sweep, requeued, take_over_from_slurm
 from lightning_hdr.training.config_parser import ConfigParser, own_messages
 from lightning_hdr.training.folder import check_free, last_checkpoint, new_run_id, read_record
@@ -226,7 +227,7 @@ def _assemble(request: Request) -> TrainingCLI:
     arguments = [*(f"--config={path}" for path in [find_config("defaults"), *configs]), *settings]
     cli = TrainingCLI(request, arguments, origin, fits_float16=not stored or network.fits_float16())
     data_task = getattr(cli.datamodule, "task", cli.model.task)
-    require(data_task == cli.model.task, f"the model is for '{cli.model.task}' but the data are for '{data_task}'")
+    require_task(cli.model.task, data_task, type(cli.model.network).__name__)
     if request.resume:
         cli.datamodule.kept_split = read_record(request.resume).get("split")
     if stored:
