@@ -8,7 +8,7 @@ import torch
 
 from benchmarks import commands, methods, paper_width, parts, speed, training
 from benchmarks.inputs import SIZES, Setup, read_scenes
-from lightning_hdr.evaluation.tables import print_table, write_csv
+from lightning_hdr.evaluation.rows import print_table, write_csv
 from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.inference.catalogue import METHODS, UNTRAINED
 from lightning_hdr.inference.devices import device_name, pick_device

@@ -10,7 +10,7 @@ model:
 data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
   init_args:
-    batch_size: 24
+    batch_size: 16
     crop: 256
     val_share: 0.13
     stops: [1.0, 3.5]

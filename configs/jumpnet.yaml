@@ -4,7 +4,7 @@ model:
   init_args:
     network:
       class_path: lightning_hdr.networks.jumpnet2.JumpNet2
-    optimizer: {name: muon, lr: 0.0015, weight_decay: 0.05, warmup: 0.01, decay_from: 0.3}
+    optimizer: {name: muon, lr: 0.002, weight_decay: 0.05, warmup: 0.01, decay_from: 0.3}
 data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
   init_args:

@@ -10,7 +10,7 @@ from torch import Tensor
 from lightning_hdr.contracts import ModuloSample
 from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.imaging.draws import Draws
-from lightning_hdr.imaging.exposure import OVER_EXPOSED, expose, quantile_level, scale_to_unit, search_level
+from lightning_hdr.imaging.exposure import OVER_EXPOSED, collect_charge, quantile_level, scale_to_unit, search_level
 from lightning_hdr.imaging.modulo import quantise, sensor_range, wrap
 from lightning_hdr.imaging.mosaic import filter_colours, to_planes
 from lightning_hdr.imaging.noise import add_noise
@@ -198,7 +198,7 @@ class ModuloSynthesis(HDRImages):
             least, greatest = self.over_exposed
             level = quantile_level(irradiance, least + chance * (greatest - least))
             found = level > 0
-        charge = expose(irradiance, level, self.period)
+        charge = collect_charge(irradiance, level, self.period)
         if not found.all():
             if attempt == _ATTEMPTS:
                 raise InputError(

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lightning_hdr.contracts import ModuloSample, target_of
 from lightning_hdr.datamodules.modulo import ModuloSynthesis
-from lightning_hdr.evaluation.tables import print_table
+from lightning_hdr.evaluation.rows import print_table
 from lightning_hdr.imaging.modulo import laplacian
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from lightning_hdr.cli.doctor import NETWORKS
 from lightning_hdr.cli.train import build
-from lightning_hdr.evaluation.tables import print_table
+from lightning_hdr.evaluation.rows import print_table
 from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.inference.devices import pick_device
 from lightning_hdr.inference.loading import load_network

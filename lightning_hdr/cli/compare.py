@@ -15,7 +15,7 @@ from lightning_hdr.comparison.report import FILES
 from lightning_hdr.comparison.settings import Settings
 from lightning_hdr.datamodules.base import SceneDataModule
 from lightning_hdr.errors import InputError, require
-from lightning_hdr.evaluation.tables import print_table
+from lightning_hdr.evaluation.rows import print_table
 from lightning_hdr.files.atomic import write_text
 from lightning_hdr.files.configs import find_config
 from lightning_hdr.inference.loading import load_plugins

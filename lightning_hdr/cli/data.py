@@ -46,6 +46,6 @@ def run(command: str, arguments: list[str]) -> int:
         _download(options)
         return 0
 
-    from lightning_hdr.cli.data_check import check_folder
+    from lightning_hdr.datamodules.inspection import check_folder
 
     return check_folder(options.root, options.sheet or Path("runs", time.strftime("check-%Y%m%d-%H%M%S.png")))

@@ -34,7 +34,7 @@ def run(command: str, arguments: list[str]) -> None:
     load_plugins(options.plugin)
     network = load_network(options.checkpoint)
     try:
-        from lightning_hdr.inference.onnx_export import write_onnx
+        from lightning_hdr.export.onnx import write_onnx
 
         with naming(source):
             print(f"{source} -> {out}  onnxruntime agrees with torch to {write_onnx(out, network):.0e}")

@@ -44,7 +44,7 @@ def run(command: str, arguments: list[str]) -> int:
         require(found, f"{given}: holds no HDR images")
         paths += found
 
-    from lightning_hdr.cli.simulators import SIMULATORS
+    from lightning_hdr.datamodules.simulators import SIMULATORS
     from lightning_hdr.files.images import read_hdr
 
     simulator = SIMULATORS[options.kind](options)

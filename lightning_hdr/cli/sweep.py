@@ -40,13 +40,13 @@ def run(command: str, arguments: list[str]) -> None:
     require(options.parallel > 0, "--parallel must be positive")
     path = find_config(options.file, "sweeps")
     try:
-        from lightning_hdr.sweeps.runner import Runner
+        from lightning_hdr.sweeps.runner import TrialRunner
         from lightning_hdr.sweeps.space import read_sweep
         from lightning_hdr.sweeps.summary import summarise
     except ModuleNotFoundError as error:
         raise InputError(f'{error}: sweep needs the "sweep" extra: pip install ".[sweep]"') from error
 
     sweep, out = read_sweep(path), options.out or Path("runs", f"sweep-{path.stem}")
-    runner = Runner(sweep, out, extra, _slots(options.gpus_per_trial, options.parallel))
+    runner = TrialRunner(sweep, out, extra, _slots(options.gpus_per_trial, options.parallel))
     runner.run(options.count or sweep.run_cap, options.retry)
     summarise(sweep, runner.trials, out)

@@ -9,7 +9,7 @@ import numpy as np
 from lightning_hdr.comparison.entrants import Entrant, resolve
 from lightning_hdr.comparison.protocol import describe
 from lightning_hdr.comparison.report import Sheets, build_sheets, write_report
-from lightning_hdr.comparison.runner import Run, Runner, store_cases
+from lightning_hdr.comparison.runner import Run, MethodRunner, store_cases
 from lightning_hdr.comparison.scoring import COLUMNS
 from lightning_hdr.comparison.settings import Settings
 from lightning_hdr.comparison.statistics import summarise
@@ -51,7 +51,7 @@ def compare(data: Any, about_data: str, settings: Settings, plugins: list[str], 
     """Score the methods on a `SceneDataModule`, which `about_data` describes, and write the report into `out`."""
     entrants = resolve(settings.methods, data.task)
     _check(settings, entrants)
-    runner = Runner(data.task, settings, plugins, out / "cache")
+    runner = MethodRunner(data.task, settings, plugins, out / "cache")
     data.seen = {scene for entrant in entrants for scene in entrant.seen}
     data.setup("test")
     loader = data.test_dataloader() if settings.split == "test" else data.val_dataloader()

@@ -14,7 +14,7 @@ from lightning_hdr.comparison.tables import Table, score_names
 from lightning_hdr.comparison.thumbnails import MAX_SIDE, scene_pictures
 from lightning_hdr.comparison.worker import read_case
 from lightning_hdr.evaluation.pictures import ERROR_SCALE, palette
-from lightning_hdr.evaluation.tables import write_csv
+from lightning_hdr.evaluation.rows import write_csv
 from lightning_hdr.files.atomic import write_text
 from lightning_hdr.imaging.tone import GAMMA, MU
 

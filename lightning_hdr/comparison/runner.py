@@ -74,7 +74,7 @@ def store_cases(samples: Iterable[Sample], folder: Path) -> list[Case]:
     return cases
 
 
-class Runner:
+class MethodRunner:
     """Scores entrants, and reuses what `folder` holds of an earlier comparison."""
 
     def __init__(self, task: str, settings: Settings, plugins: list[str], folder: Path) -> None:

@@ -52,7 +52,7 @@ def quantile_level(irradiance: Tensor, rate: Tensor) -> Tensor:
     return torch.stack([row.kthvalue(rank).values for row, rank in zip(samples, ranks.tolist(), strict=True)])
 
 
-def expose(irradiance: Tensor, level: Tensor, period: int) -> Tensor:
+def collect_charge(irradiance: Tensor, level: Tensor, period: int) -> Tensor:
     """Return (B, C, H, W) charge in counts, with each (B,) level at one period.
 
     This is equation 3 before its clip, times 2 ** B - 1, with Algorithm 1's exposure time.

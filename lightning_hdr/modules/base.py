@@ -14,7 +14,7 @@ from lightning_hdr.contracts import Estimate, Sample
 from lightning_hdr.errors import InputError, require
 from lightning_hdr.evaluation.metrics import PEAK_LUMINANCE
 from lightning_hdr.evaluation.scoreboard import Scoreboard, means
-from lightning_hdr.evaluation.tables import print_table, write_csv
+from lightning_hdr.evaluation.rows import print_table, write_csv
 from lightning_hdr.files.weights import HEADER_KEY, header
 from lightning_hdr.modules.optimizer import OptimizerSettings
 from lightning_hdr.networks.base import Network

@@ -28,7 +28,7 @@ _NOT_INHERITED = ("WANDB_RUN_ID", "SLURM_", "MASTER_ADDR", "MASTER_PORT")  # Tri
 _SAVING = 120.0  # Seconds that the trial of a killed sweep may need to save and leave its folder.
 
 
-class Runner:
+class TrialRunner:
     """Keeps one trial going on each slot.
 
     Args:

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from lightning_hdr.errors import require
-from lightning_hdr.evaluation.tables import print_table, write_csv
+from lightning_hdr.evaluation.rows import print_table, write_csv
 from lightning_hdr.sweeps.space import Sweep
 from lightning_hdr.sweeps.trials import Trial
 

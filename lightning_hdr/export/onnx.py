@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from lightning_hdr.errors import InputError, require
 from lightning_hdr.files.atomic import atomic
-from lightning_hdr.inference.onnx_graphs import Graph, graph_of
+from lightning_hdr.export.graphs import Graph, graph_of
 from lightning_hdr.networks.base import Network
 
 _TRACED, _CHECKED = (75, 139), ((64, 96), (133, 51))

@@ -10,7 +10,7 @@ from torchmetrics.functional.image import multiscale_structural_similarity_index
 
 from lightning_hdr.evaluation import metrics
 from lightning_hdr.evaluation.scoreboard import Scoreboard, means
-from lightning_hdr.evaluation.tables import write_csv
+from lightning_hdr.evaluation.rows import write_csv
 from lightning_hdr.imaging.procedural import procedural_scene
 from lightning_hdr.imaging.tone import mu_law
 

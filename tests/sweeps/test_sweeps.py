@@ -16,7 +16,7 @@ from lightning_hdr.cli import train
 from lightning_hdr.cli.sweep import _slots
 from lightning_hdr.files.configs import shipped_configs
 from lightning_hdr.files.images import read_image
-from lightning_hdr.sweeps.runner import Runner
+from lightning_hdr.sweeps.runner import TrialRunner
 from lightning_hdr.sweeps.space import read_sweep
 
 SMOKE = shipped_configs("sweeps")["smoke"].read_text()
@@ -118,7 +118,7 @@ def test_trials_share_out_the_gpus_and_threads(monkeypatch, gpus, per_trial, par
 def test_bayesian_search_homes_in_and_slots_are_not_shared(monkeypatch):
     parameters = {"x": {"distribution": "log_uniform_values", "min": "1e-4", "max": 1}, "n": {"min": 1, "max": 3}}
     slots = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in "01"]
-    runner = Runner(read_sweep(write_sweep(method="bayes", parameters=parameters)), Path("out"), [], slots)
+    runner = TrialRunner(read_sweep(write_sweep(method="bayes", parameters=parameters)), Path("out"), [], slots)
     devices = []
 
     class Done:

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 from lightning_hdr.cli.main import report
-from lightning_hdr.datamodules.hdr_images import HDRImages
-from lightning_hdr.datamodules.kalantari import Kalantari
-from lightning_hdr.datamodules.modulo_pairs import ModuloPairs
+from .hdr_images import HDRImages
+from .kalantari import Kalantari
+from .modulo_pairs import ModuloPairs
 from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.evaluation.pictures import to_bytes
-from lightning_hdr.evaluation.tables import print_table
+from lightning_hdr.evaluation.rows import print_table
 from lightning_hdr.files.folders import HDR_SUFFIXES, list_files, walk
 from lightning_hdr.files.image_writer import write_image
 from lightning_hdr.files.images import read_image, read_tags

@@ -9,7 +9,7 @@ from helpers import REPO, hill, photograph
 import lightning_hdr
 from lightning_hdr import InputError
 from lightning_hdr.contracts import Estimate
-from lightning_hdr.inference.onnx_export import difference, write_onnx
+from lightning_hdr.export.onnx import difference, write_onnx
 from lightning_hdr.networks.ahdrnet import AHDRNet
 from lightning_hdr.networks.base import Network
 from lightning_hdr.networks.drtmo import DrTMO

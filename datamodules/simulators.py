@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from lightning_hdr.contracts import BracketSample, ModuloSample, target_of
-from lightning_hdr.datamodules.brackets import BracketSynthesis
-from lightning_hdr.datamodules.hdr_images import level_of
-from lightning_hdr.datamodules.modulo import ModuloSynthesis
+from .brackets import BracketSynthesis
+from .hdr_images import level_of
+from .modulo import ModuloSynthesis
 from lightning_hdr.errors import require
 from lightning_hdr.files.samples import bracket_names, write_bracket, write_modulo, write_tensor
 from lightning_hdr.files.spikes import write_spikes
