@@ -88,6 +88,9 @@ def commands(setup: Setup) -> Rows:
             "test": ["test", "--weights=attendense", *data, "--out", out / "test"],
             "compare, 2 methods": compare,
             "compare again": compare,
+            "compare, saving results": [*compare, "--save_results"],
+            "figure": ["figure", out / "compare"],
+            "compare, 3 noise levels": [*compare, "--vary", "read_noise", 0, 1, 4],
         }
         rows |= {f"{name}, {size}": command(*line) for name, line in lines.items()}
     return rows

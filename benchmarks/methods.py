@@ -9,14 +9,17 @@ from typing import Any
 import yaml
 
 import lightning_hdr
-from benchmarks.inputs import SIZES, Setup, frame_arrays, modulo_array, resized, usual_sample
+from benchmarks.inputs import SIZES, Setup, frame_arrays, modulo_array, photo_array, resized, usual_sample
 from benchmarks.timing import Rows, command, measure
 from lightning_hdr.files.configs import find_config
+from lightning_hdr.files.image_writer import write_image
 from lightning_hdr.files.samples import bracket_names, write_bracket, write_modulo
 from lightning_hdr.files.weights import Weights, write_weights
 from lightning_hdr.inference.catalogue import METHODS, UNTRAINED
 from lightning_hdr.inference.loading import network_class
-from lightning_hdr.inference.methods import load_method
+from lightning_hdr.inference.methods import method_for
+
+_ARRAYS = {"unwrap": modulo_array, "merge": frame_arrays, "expand": photo_array}
 
 
 def _random_weights(name: str, folder: Path) -> str:
@@ -31,9 +34,9 @@ def python_call(task: str, method: str, path: Path, needs_truth: bool = False) -
 
     def call(given: Any) -> Callable[[], object]:
         if needs_truth:
-            return partial(load_method(task, method), given)
-        if task == "unwrap":
-            return partial(lightning_hdr.unwrap, given, method=method)
+            return partial(method_for(task, method), given)
+        if task != "merge":
+            return partial(getattr(lightning_hdr, task), given, method=method)
         return partial(lightning_hdr.merge, *given, method=method)
 
     corner, whole = pickle.loads(path.read_bytes())
@@ -43,7 +46,7 @@ def python_call(task: str, method: str, path: Path, needs_truth: bool = False) -
 
 def store_input(path: Path, task: str, sample: Any, needs_truth: bool = False) -> None:
     """Store what `python_call` reads."""
-    convert: Any = (lambda same: same) if needs_truth else modulo_array if task == "unwrap" else frame_arrays
+    convert: Any = (lambda same: same) if needs_truth else _ARRAYS[task]
     path.write_bytes(pickle.dumps([convert(resized(sample, (256, 256))), convert(sample)]))
 
 
@@ -57,11 +60,13 @@ def methods(setup: Setup) -> Rows:
             given, stored = setup.folder / f"{task}-{size}", setup.folder / "input.pickle"
             if task == "unwrap":
                 write_modulo(given / "scene.png", sample)
+            elif task == "expand":
+                write_image(given / "scene.png", photo_array(sample))
             else:
                 write_bracket([given / name for name in bracket_names(3)], sample)
             for name in (name for name in setup.methods if names[name].task == task):
                 method = _random_weights(name, setup.folder) if name in UNTRAINED else name
-                needs_truth = task == "unwrap" and (name in UNTRAINED or name == "clipped")
+                needs_truth = name == "clipped"
                 store_input(stored, task, sample, needs_truth)
                 row = rows[f"{name}, {size}"] = measure(python_call, task, method, stored, needs_truth)
                 if size == "10x" and f"{name}, usual" in rows:

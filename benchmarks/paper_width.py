@@ -4,7 +4,6 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -20,23 +19,36 @@ from lightning_hdr.evaluation.metrics import PSNRMu
 from lightning_hdr.imaging.precision import fast_dtype
 from lightning_hdr.inference.devices import pick_device
 from lightning_hdr.inference.loading import load_network
-from lightning_hdr.inference.methods import load_method
-from lightning_hdr.networks import safnet_s
-from lightning_hdr.networks.attendense import AttenDense
-from lightning_hdr.networks.unmodnet import UnModNet
+from lightning_hdr.inference.methods import method_for
+from lightning_hdr.networks.safnet_s import SAFNetS
 from lightning_hdr.networks.unmodnet_blocks import InstanceNorm
+
+
+@contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
 
 
 @contextmanager
 def plainly() -> Iterator[None]:
     """Run networks in torch's default layout, with its instance norm, attention as two products, and no tiles."""
     with (
-        patch.object(torch, "channels_last", torch.contiguous_format),
-        patch.object(InstanceNorm, "forward", staticmethod(F.instance_norm)),
-        patch.object(safnet_s, "_TILE", 10**6),
+        _replaced(torch, "channels_last", torch.contiguous_format),
+        _replaced(InstanceNorm, "forward", staticmethod(F.instance_norm)),
+        _replaced(SAFNetS, "tile", 10**6),
         sdpa_kernel(SDPBackend.MATH),
     ):
         yield
+
+
+def paper_network(name: str) -> Any:
+    """Return the network of the config `NAME-paper`."""
+    return build(f"{name}-paper").model.network
 
 
 def inference(network: Any, plain: bool = False) -> Callable[..., Tensor]:
@@ -64,8 +76,8 @@ def _races(scene: np.ndarray) -> Rows:
     rows: Rows = {}
     device = pick_device(None)
     for name, network, inputs in (
-        ("UnModNet pass, 512 x 512", UnModNet(), usual_sample("unwrap", scene)[:1]),
-        ("AttenDense, 1500 x 1000", AttenDense(), usual_sample("merge", scene)[:2]),
+        ("UnModNet pass, 512 x 512", paper_network("unmodnet"), usual_sample("unwrap", scene)[:1]),
+        ("AttenDense, 1500 x 1000", paper_network("attendense"), usual_sample("merge", scene)[:2]),
     ):
         rows |= _pair(name, race({"plain": inference(network, True), "ours": inference(network)}, [inputs] * 2))
     for name, batch in (("unmodnet", 1), ("attendense", 4)):
@@ -81,7 +93,7 @@ def _races(scene: np.ndarray) -> Rows:
 
 
 def _large_pass(scene: np.ndarray, side: int) -> Callable[[], object]:
-    run, sample = inference(UnModNet()), resized(usual_sample("unwrap", scene), (side, side))
+    run, sample = inference(paper_network("unmodnet")), resized(usual_sample("unwrap", scene), (side, side))
     return lambda: run(sample[:1])
 
 
@@ -102,7 +114,7 @@ def agreement(setup: Setup) -> Rows:
         inputs = usual_sample("unwrap", scene)[:1]
         changed.append(100 * ((ours(inputs) > 0) != (plain(inputs) > 0)).float().mean().item())
         sample = usual_sample("merge", scene)
-        half, full = (load_method("merge", "attendense", None, each)(sample).hdr.cpu() for each in ("auto", "float32"))
+        half, full = (method_for("merge", "attendense", None, each)(sample).hdr.cpu() for each in ("auto", "float32"))
         losses.append(abs(PSNRMu().score(half, target_of(sample)) - PSNRMu().score(full, target_of(sample))).item())
     figures = {"unmodnet: first masks' decisions changed, %": changed, "attendense: PSNR-mu changed, dB": losses}
     return {name: {"mean": float(np.mean(each)), "worst": max(each)} for name, each in figures.items()}

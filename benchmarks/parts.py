@@ -17,7 +17,7 @@ from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.preview import preview
 from lightning_hdr.inference.devices import pick_device
 
-_METRICS = ("PSNRLinear", "PSNRMu", "PU21PSNR", "SSIM", "MSSSIM", "WrongCounts")
+_METRICS = ("PSNRLinear", "PSNRMu", "PU21PSNR", "SSIM", "SSIMLinear", "MSSSIM", "WrongCounts")
 _FILES = [f"{verb} {suffix}" for suffix in ("exr", "hdr", "tif", "png", "npy") for verb in ("write", "read")]
 
 

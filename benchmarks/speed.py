@@ -10,10 +10,9 @@ from skimage.restoration import unwrap_phase
 import lightning_hdr
 from benchmarks.inputs import Setup, frame_arrays, modulo_array, resized, usual_sample
 from benchmarks.methods import python_call, store_input
-from benchmarks.paper_width import inference
+from benchmarks.paper_width import inference, paper_network
 from benchmarks.timing import Rows, in_fresh_process, measure, race
 from lightning_hdr.networks.safnet_s import SAFNetS
-from lightning_hdr.networks.unmodnet import UnModNet
 
 
 def _phase_unwrap(image: np.ndarray) -> list[np.ndarray]:
@@ -40,7 +39,7 @@ def _races(scenes: list[np.ndarray]) -> Rows:
         "jumpnet, float32": lambda image: lightning_hdr.unwrap(image, precision="float32"),
     }
     if torch.cuda.is_available():  # On a CPU it would take most of the run.
-        one_pass = inference(UnModNet())
+        one_pass = inference(paper_network("unmodnet"))
         unwrappers["UnModNet, one pass"] = lambda image: one_pass((torch.tensor(image).permute(2, 0, 1)[None].float(),))
     mergers: dict[str, Callable[..., object]] = {
         "SAFNet-S, eager float32": _safnet(True),

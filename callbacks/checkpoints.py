@@ -67,17 +67,19 @@ class Checkpoints(Checkpoint):
         while self._handlers:
             signal.signal(*self._handlers.popitem())
 
-    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
         """Stop between optimiser steps if any rank has had a signal."""
         due = trainer.world_size == 1 or trainer.global_step % _AGREE_EVERY == 0
-        if due and not trainer.fit_loop._should_accumulate():
+        if due and (batch_idx + 1) % trainer.accumulate_grad_batches == 0:
             self._stop_if_signalled(trainer)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Save after a validation during training."""
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
-        monitor: Any = pl_module.monitor
+        monitor: Any = getattr(pl_module, "monitor", None)
         score = None if monitor is None else trainer.callback_metrics[f"val/{monitor[0]}"].item()
         if score is None or self.best is None or (score < self.best if monitor[1] == "min" else score > self.best):
             self.best = score

@@ -69,10 +69,11 @@ class StepProgress(ProgressBar):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Open the bar."""
+        self._steps = int(trainer.estimated_stepping_batches)
         if self._enabled and sys.stderr.isatty():
             columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
             self._bar = progress.Progress(*columns, "{task.description}", console=Console(stderr=True))
-            self._task = self._bar.add_task("", total=trainer.max_steps, completed=trainer.global_step)
+            self._task = self._bar.add_task("", total=self._steps, completed=trainer.global_step)
             self._bar.start()
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
@@ -82,8 +83,8 @@ class StepProgress(ProgressBar):
         )
         if self._bar:
             self._bar.update(self._task, completed=trainer.global_step, description=figures)
-        elif self._enabled and trainer.global_step % max(1, trainer.max_steps // 20) == 0:
-            print(f"step {trainer.global_step}/{trainer.max_steps}  {figures}", file=sys.stderr, flush=True)
+        elif self._enabled and trainer.global_step % max(1, self._steps // 20) == 0:
+            print(f"step {trainer.global_step}/{self._steps}  {figures}", file=sys.stderr, flush=True)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         """Close the bar."""

@@ -5,7 +5,7 @@ model:
   init_args:
     network:
       class_path: lightning_hdr.networks.attendense.AttenDense
-      init_args: {width: 64, residual: false}
+      init_args: {width: 64, residual: false, normalised: false}
     alpha: 0.4
     optimizer: {name: adam, lr: 2.0e-4, warmup: 0.0, decay_from: 0.5, decay_to: 0.05}
 data:

@@ -5,7 +5,7 @@ model:
   init_args:
     network:
       class_path: lightning_hdr.networks.unmodnet.UnModNet
-      init_args: {width: 64, cell: 32, dropout: 0.5}
+      init_args: {width: 64, cell: 32, dropout: 0.5, threshold: 0.5, as_released: true}
     alpha: 1.0
     optimizer: {name: amsgrad, lr: 1.0e-4, betas: [0.5, 0.999], warmup: 0.0, decay_from: 0.5, decay_to: 0.5}
 data:

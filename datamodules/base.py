@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -14,31 +14,13 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler, Sampler
 
 from lightning_hdr.contracts import Sample
 from lightning_hdr.errors import naming, require
+from lightning_hdr.recorded import Recorded
 
+from .sampler import StepSampler
 from .splits import Splits, scene_id
 
 Scene = TypeVar("Scene")
 _say = rank_zero_only(print)
-
-
-class StepSampler(Sampler[tuple[int, range]]):
-    """Yields each batch's number and its samples' numbers, starting at the trainer's current step.
-
-    Ranks take consecutive blocks, so two ranks see what one sees with twice the batch.
-    """
-
-    def __init__(self, trainer: Trainer, batch_size: int) -> None:
-        self.trainer = trainer
-        self.batch_size = batch_size
-
-    def __len__(self) -> int:
-        return self.trainer.max_steps * self.trainer.accumulate_grad_batches
-
-    def __iter__(self) -> Iterator[tuple[int, range]]:
-        trainer = self.trainer
-        for batch in range(trainer.global_step * trainer.accumulate_grad_batches, len(self)):
-            start = (batch * trainer.world_size + trainer.global_rank) * self.batch_size
-            yield batch, range(start, start + self.batch_size)
 
 
 class _Computed(Dataset[Any]):
@@ -67,7 +49,7 @@ def _own_cores(trainer: Trainer) -> int:
     return cores // trainer.num_devices
 
 
-class SceneDataModule(LightningDataModule, Generic[Scene]):
+class SceneDataModule(Recorded, LightningDataModule, Generic[Scene]):
     """Draws training batches from scenes, and makes one fixed case of each held-out scene.
 
     A subclass implements `find`, `load`, `draw` and `case`.
@@ -80,6 +62,7 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         workers: Loader processes per device. The default is 0 on a CPU and up to 4 on a GPU.
         cache_gb: Decoded scenes kept in memory, per device. The others are decoded at each use.
         subset: Share of the training scenes to train on, whatever the seed. Validation and test stay as they are.
+        epoch_batches: Batches in an epoch, for a Trainer with `max_epochs` or a loop of your own.
     """
 
     task: ClassVar[str]
@@ -93,9 +76,10 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         workers: int | None = None,
         cache_gb: float = 4.0,
         subset: float = 1.0,
+        epoch_batches: int = 100,
     ) -> None:
         super().__init__()
-        require(batch_size > 0 and crop > 0, "batch_size and crop must be positive")
+        require(min(batch_size, crop, epoch_batches) > 0, "batch_size, crop and epoch_batches must be positive")
         require(0 < val_share < 1, f"val_share must lie between 0 and 1, not {val_share}")
         require(0 < subset <= 1, f"subset must be above 0 and at most 1, not {subset}")
         require(root != "", "root is empty: give a folder, or null for the built-in scenes")
@@ -106,6 +90,8 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         self.workers = workers
         self.cache_gb = cache_gb
         self.subset = subset
+        self.epoch_batches = epoch_batches
+        self._stage: str | None = None
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
         self._cache: dict[str, Scene] = {}
         self.left_out = 0
@@ -141,6 +127,9 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         """Decode the scenes before any worker starts, so that all workers share one copy."""
         self.splits = self.find().thinned(self.subset)
         self._cache = {}
+        self._stage = stage
+        if self.trainer:  # Weights that a module was loaded with may have been trained on some of the scenes.
+            self.seen |= getattr(self.trainer.lightning_module, "seen", set())
         if stage != "fit":
             return
         self.splits = self._lasting_split()
@@ -185,17 +174,31 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
         step, numbers = key
         return self.draw([np.random.default_rng([self.seed, number]) for number in numbers], step)
 
+    def _finished_batch(self, key: tuple[int, Sequence[int]]) -> Any:
+        """Do as `batch`, and also what a Trainer would leave to the training device."""
+        return self.on_after_batch_transfer(self.batch(key), 0)
+
+    def _running_trainer(self) -> Trainer | None:
+        return self.trainer if self.trainer and self.trainer.state.status == "running" else None
+
+    def _ensure_setup(self, stage: str) -> None:
+        """Call `setup` where no Trainer has."""
+        if self._stage is None or (stage == "fit" and self._stage != "fit"):
+            self.setup(stage)
+
     def train_dataloader(self) -> DataLoader[Any]:
-        """Return fresh batches for all remaining steps."""
-        assert self.trainer is not None
-        on_gpu = self.trainer.strategy.root_device.type == "cuda"
+        """Return a loader of fresh batches. Without a Trainer, each pass over it gives `epoch_batches` new ones."""
+        self._ensure_setup("fit")
+        trainer = self._running_trainer()
+        on_gpu = trainer is not None and trainer.strategy.root_device.type == "cuda"
         workers = self.workers
         if workers is None:
-            workers = min(4, _own_cores(self.trainer)) if on_gpu else 0
+            workers = min(4, _own_cores(trainer)) if trainer and on_gpu else 0
+        attached = trainer is not None and trainer.datamodule is self  # type: ignore[attr-defined]
         return DataLoader(
-            _Computed(self.batch),
+            _Computed(self.batch if attached else self._finished_batch),
             batch_size=None,
-            sampler=StepSampler(self.trainer, self.batch_size),
+            sampler=StepSampler(trainer, self.batch_size, self.epoch_batches),
             num_workers=workers,
             pin_memory=on_gpu,
             worker_init_fn=_start_worker,
@@ -212,13 +215,19 @@ class SceneDataModule(LightningDataModule, Generic[Scene]):
 
     def val_dataloader(self) -> DataLoader[Any]:
         """Return the validation cases."""
+        self._ensure_setup("validate")
         require(self.splits.val, f"{self.root}: has no training scenes to take validation scenes from")
         training = self.trainer and self.trainer.state.fn == "fit"
         return self._cases(self.splits.val if training else self._unseen(self.splits.val))
 
     def test_dataloader(self) -> DataLoader[Any]:
         """Return the test cases; without a test split, those of all scenes."""
+        self._ensure_setup("test")
         return self._cases(self._unseen(self.splits.test or self.splits.train + self.splits.val))
+
+    def predict_dataloader(self) -> DataLoader[Any]:
+        """Return the test cases."""
+        return self.test_dataloader()
 
     def _unseen(self, names: list[str]) -> list[str]:
         """Leave out, and say so, the scenes that the weights were trained on."""

@@ -10,7 +10,8 @@ from torch import Tensor
 from lightning_hdr.errors import require
 from lightning_hdr.files.folders import LINEAR_SUFFIXES, list_files, walk
 from lightning_hdr.files.images import read_hdr
-from lightning_hdr.files.scenes import frames_in, target_in
+from lightning_hdr.files.layouts import layout_of
+from lightning_hdr.files.scenes import scene_folders, target_in
 from lightning_hdr.imaging.procedural import procedural_scene
 
 from .base import SceneDataModule
@@ -21,15 +22,11 @@ _PROCEDURAL = [[f"procedural_{seed}" for seed in seeds] for seeds in (range(100,
 
 def _images_in(root: Path) -> list[Path]:
     """List the linear images, and refuse the data sets whose inputs would pass for such."""
-    folders = walk(root)
-    for folder in folders:
-        brackets = len(frames_in(folder)) > 1 and target_in(folder)
-        require(not brackets, f"{folder}: holds a bracket, not HDR images; add --config data/kalantari")
-        require(
-            folder.name != "origin" or not folder.with_name("modulo").is_dir(),
-            f"{folder.parent}: holds modulo images; add --config data/modulo-pairs",
-        )
-    return [path for folder in folders for path in list_files(folder, LINEAR_SUFFIXES)]
+    layout = layout_of(root)
+    require(layout != "modulo-pairs", f"{root}: holds modulo images; add --config data/modulo-pairs")
+    has_targets = layout == "kalantari" or (layout == "brackets" and any(map(target_in, scene_folders(root))))
+    require(not has_targets, f"{root}: holds brackets, not HDR images; add --config data/kalantari")
+    return [path for folder in walk(root) for path in list_files(folder, LINEAR_SUFFIXES)]
 
 
 def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""`data check`: read every scene as training would, and report on it."""
+"""Read every scene as training would, and report on it."""
 
 from functools import partial
 from pathlib import Path
@@ -8,21 +8,21 @@ import cv2
 import numpy as np
 import torch
 
-from lightning_hdr.cli.main import report
-from .hdr_images import HDRImages
-from .kalantari import Kalantari
-from .modulo_pairs import ModuloPairs
 from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.evaluation.pictures import to_bytes
-from lightning_hdr.evaluation.rows import print_table
-from lightning_hdr.files.folders import HDR_SUFFIXES, list_files, walk
 from lightning_hdr.files.image_writer import write_image
-from lightning_hdr.files.images import read_image, read_tags
-from lightning_hdr.files.scenes import scene_files, scene_folders, target_in
+from lightning_hdr.files.images import read_image
+from lightning_hdr.files.layouts import layout_of
+from lightning_hdr.files.scenes import scene_files
 from lightning_hdr.imaging.blocks import full_scale
 from lightning_hdr.imaging.preview import preview
 from lightning_hdr.inputs.bracket import read_bracket
 from lightning_hdr.inputs.calibration import calibrate
+
+from .hdr_images import HDRImages
+from .kalantari import Kalantari
+from .modulo_pairs import ModuloPairs
+from .splits import Splits
 
 _CELL = (192, 128)
 _SAME_SCENE = 0.995  # Correlation of thumbnails from which two scenes count as one.
@@ -74,28 +74,16 @@ def _bracket(data: Any, name: str, with_targets: bool) -> _Report:
     )
 
 
-def _is_bracket(folder: Path) -> bool:
-    """Tell frames from TIFFs that are HDR images, and from previews beside HDR images."""
-    frames, exposures, _ = scene_files(folder)
-    if len(frames) < 2 or list_files(folder, HDR_SUFFIXES):
-        return False
-    return frames[0].suffix.lower() not in (".tif", ".tiff") or bool(exposures or read_tags(frames[0]).seconds)
-
-
 def _layout(root: Path) -> tuple[str, Any, Any]:
     """Return the layout's description, its data module, and the function that reports on a scene."""
-    if any(folder.name == "origin" for folder in walk(root)):
-        return (
-            "modulo images and their originals (--config data/modulo-pairs)",
-            ModuloPairs(str(root), bits=16),
-            _modulo_pair,
-        )
-    folders = scene_folders(root)
-    targets = [target_in(folder) is not None for folder in folders]
-    if any(targets) or any(map(_is_bracket, folders)):
-        describe = partial(_bracket, with_targets=2 * sum(targets) >= len(targets))
-        return "exposure brackets (merge, or --config data/kalantari)", Kalantari(str(root)), describe
-    return "HDR images (--data.root of the synthesisers)", HDRImages(str(root)), _hdr_image
+    layout = layout_of(root)
+    if layout == "hdr":
+        return "HDR images (--data.root of the synthesisers)", HDRImages(str(root)), _hdr_image
+    if layout == "modulo-pairs":
+        data = ModuloPairs(str(root), bits=16)
+        return "modulo images and their originals (--config data/modulo-pairs)", data, _modulo_pair
+    describe = partial(_bracket, with_targets=layout == "kalantari")
+    return "exposure brackets (merge, or --config data/kalantari)", Kalantari(str(root)), describe
 
 
 def _overlaps(reports: dict[str, _Report], splits: dict[str, str]) -> list[InputError]:
@@ -132,27 +120,33 @@ def _contact_sheet(reports: dict[str, _Report]) -> np.ndarray:
     return sheet.swapaxes(1, 2).reshape(-1, columns * width, 3)
 
 
-def check_folder(root: Path, sheet: Path) -> int:
-    """Print a row per scene and each fault, and write the contact sheet. Return the exit status."""
+class Inspection(NamedTuple):
+    """A folder's layout in words, its splits, a row for each scene that can be read, and its faults."""
+
+    layout: str
+    splits: Splits
+    rows: dict[str, dict[str, object]]
+    faults: list[Exception]
+
+
+def inspect_folder(root: Path, sheet: Path) -> Inspection:
+    """Read every scene, and write the contact sheet if any can be read."""
     require(sheet.suffix == ".png", f"{sheet}: the contact sheet must end in .png")
     require(not sheet.exists(), f"{sheet} exists: choose another --sheet")
     layout, data, describe = _layout(root)
     found = data.find()
     splits = {name: split for split in ("train", "val", "test") for name in getattr(found, split)}
-    reports, faults = {}, []
+    reports = {}
+    faults: list[Exception] = []
     for name in splits:
         try:
             with naming(root / name):
                 reports[name] = describe(data, name)
         except (InputError, OSError) as error:
             faults.append(error)
-    print(f"Layout: {layout}\nScenes: {found}")
     if reports:
-        print_table("", "scene", {name: {"split": splits[name], **each.row} for name, each in reports.items()})
         faults += _overlaps(reports, splits)
         write_image(sheet, _contact_sheet(reports))
-        print(f"Contact sheet: {sheet}")
-    for fault in faults:
-        report(fault)
-    print(f"Faults: {len(faults)}")
-    return int(bool(faults))
+    return Inspection(
+        layout, found, {name: {"split": splits[name], **each.row} for name, each in reports.items()}, faults
+    )

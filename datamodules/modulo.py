@@ -128,10 +128,17 @@ class ModuloSynthesis(HDRImages):
         return sample._replace(names=(name,))
 
     def modulo_of(self, view: Callable[[np.random.Generator], np.ndarray], seed: int) -> ModuloSample:
-        """Expose and record the (H, W, 3) image that `view` picks; it picks again if the search fails."""
-        charge = self._expose(
+        """Expose and record the (H, W, 3) image that `view` picks."""
+        return self.recorded(self.charge_of(view, seed), seed)
+
+    def charge_of(self, view: Callable[[np.random.Generator], np.ndarray], seed: int) -> Tensor:
+        """Return the (1, C, H, W) counts, not yet rounded, of what `view` picks; it picks again if the search fails."""
+        return self._expose(
             lambda rng: self._channels(view(rng).transpose(2, 0, 1), self.bayer == 1), [np.random.default_rng(seed)]
         )
+
+    def recorded(self, charge: Tensor, seed: int) -> ModuloSample:
+        """Return what the sensor reads out of a case's charge."""
         peak = torch.full((1, 1, 1, 1), float(self.peaks[0]))
         clean = quantise(charge, peak) if (self.gain or self.read_noise) and not self.variety else None
         return self._record(charge, peak, float(not self.variety), Draws([seed]))._replace(clean=clean)

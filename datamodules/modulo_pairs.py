@@ -10,8 +10,9 @@ from torch import Tensor
 
 from lightning_hdr.contracts import ModuloSample
 from lightning_hdr.errors import naming, require
-from lightning_hdr.files.folders import list_files, walk
+from lightning_hdr.files.folders import list_files
 from lightning_hdr.files.images import finite, read_image
+from lightning_hdr.files.layouts import original_folders
 from lightning_hdr.imaging.modulo import sensor_range, wrap
 from lightning_hdr.inputs.modulo import read_modulo
 
@@ -20,7 +21,7 @@ from .splits import Splits, split_folder
 
 
 def _originals(root: Path) -> list[Path]:
-    return [path for folder in walk(root) if folder.name == "origin" for path in list_files(folder, {".npy"})]
+    return [path for folder in original_folders(root) for path in list_files(folder, {".npy"})]
 
 
 class ModuloPairs(SceneDataModule[Tensor]):

@@ -1,6 +1,5 @@
 """The three sensors of `simulate`, and the files that each writes."""
 
-from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
@@ -9,46 +8,71 @@ import numpy as np
 import torch
 
 from lightning_hdr.contracts import BracketSample, ModuloSample, target_of
-from .brackets import BracketSynthesis
-from .hdr_images import level_of
-from .modulo import ModuloSynthesis
 from lightning_hdr.errors import require
 from lightning_hdr.files.samples import bracket_names, write_bracket, write_modulo, write_tensor
 from lightning_hdr.files.spikes import write_spikes
 from lightning_hdr.imaging.draws import Draws
+from lightning_hdr.imaging.mosaic import filter_colours
 from lightning_hdr.imaging.spikes import fire
 from lightning_hdr.imaging.tone import luminance
+
+from .brackets import BracketSynthesis
+from .hdr_images import level_of
+from .modulo import ModuloSynthesis
 
 _MAX_SPIKE_BITS = 2**31
 
 
 class ModuloSimulator:
-    """A modulo image of the whole picture, exposed so that 5 to 30% of it rolls over."""
+    """A modulo image of the whole picture, exposed so that 5 to 30% of it rolls over.
+
+    Args:
+        bayer: The pattern of a colour filter in front of the sensor.
+        same_exposure: Whether every image gets the first one's exposure.
+        **settings: Those of `ModuloSynthesis`.
+    """
 
     outputs = ("{}.png", "truth/{}.npy")
 
-    def __init__(self, options: Namespace) -> None:
-        settings = ("bits", "sensor_bits", "grey", "exposure", "gain", "read_noise")
-        self.data = ModuloSynthesis(**{name: getattr(options, name) for name in settings})
+    def __init__(self, bayer: str | None = None, same_exposure: bool = False, **settings: Any) -> None:
+        require(not (bayer and settings.get("grey")), "a grey image has no Bayer mosaic")
+        if bayer:
+            settings["grey"] = True
+        self.data = ModuloSynthesis(**settings)
+        self.bayer = bayer
+        self.same_exposure = same_exposure
+        self._counts_per_unit: float | None = None
+        if settings.get("gain") or settings.get("read_noise"):
+            self.outputs += ("clean/{}.npy",)  # type: ignore[assignment]
 
     def record(self, image: np.ndarray, seed: int) -> ModuloSample:
-        """Return the sample of an (H, W, 3) image."""
-        return self.data.modulo_of(lambda _: image, seed)
+        """Return the sample of an (H, W, 3) image. A mosaic is its one channel."""
+        if self.bayer:
+            image = filter_colours(torch.from_numpy(image).permute(2, 0, 1)[None], self.bayer)[0, 0, ..., None].numpy()
+        light = torch.from_numpy(image.mean(2, keepdims=True) if self.data.grey else image).permute(2, 0, 1)[None]
+        if self._counts_per_unit is not None:
+            return self.data.recorded(light * self._counts_per_unit, seed)
+        charge = self.data.charge_of(lambda _: image, seed)
+        if self.same_exposure:
+            self._counts_per_unit = float(charge.max() / light.max())
+        return self.data.recorded(charge, seed)
 
     def write(self, sample: ModuloSample, paths: dict[str, Path]) -> str:
-        """Write the modulo image and the true counts."""
-        write_modulo(paths["{}.png"], sample)
+        """Write the modulo image, the true counts, and with noise also the counts without it."""
+        write_modulo(paths["{}.png"], sample, self.bayer)
         write_tensor(paths["truth/{}.npy"], target_of(sample))
+        if sample.clean is not None:
+            write_tensor(paths["clean/{}.npy"], sample.clean)
         return f"{(sample.modulo != target_of(sample)).float().mean():.1%} rolled over"
 
 
 class BracketSimulator:
     """A noisy bracket of 16-bit frames, with its exposure file and target."""
 
-    def __init__(self, options: Namespace) -> None:
-        still = {"shake": 0.0, "objects": 0} if options.still else {}
-        self.data = BracketSynthesis(options.frames, (options.stops, options.stops), **still)
-        self.outputs = [f"{{}}/{name}" for name in (*bracket_names(options.frames), "HDRImg.hdr")]
+    def __init__(self, frames: int, stops: float, still: bool) -> None:
+        motion: dict[str, Any] = {"shake": 0.0, "objects": 0} if still else {}
+        self.data = BracketSynthesis(frames, (stops, stops), **motion)
+        self.outputs = [f"{{}}/{name}" for name in (*bracket_names(frames), "HDRImg.hdr")]
 
     def record(self, image: np.ndarray, seed: int) -> BracketSample:
         """Return the sample of an (H, W, 3) image."""
@@ -67,8 +91,9 @@ class SpikeSimulator:
 
     outputs = ("{}.dat",)
 
-    def __init__(self, options: Namespace) -> None:
-        self.frames, self.size = options.frames, tuple(options.size)
+    def __init__(self, frames: int, size: tuple[int, int]) -> None:
+        self.frames = frames
+        self.size = tuple(size)
         bits = self.frames * self.size[0] * self.size[1]
         require(min(self.frames, *self.size) > 0 and bits <= _MAX_SPIKE_BITS, "a stream must hold from 1 bit to 256 MB")
 

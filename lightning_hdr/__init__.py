@@ -1,26 +1,15 @@
 """HDR imaging: unwrap modulo images and merge moving exposure brackets."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from lightning_hdr.errors import InputError
+import lazy_loader
 
-if TYPE_CHECKING:
-    from lightning_hdr.inference.api import merge, unwrap
-
-__all__ = ["InputError", "merge", "unwrap"]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # In a checkout, datamodules/, callbacks/ and configs/ lie beside this package, not inside it.
 _checkout = Path(__file__).resolve().parent.parent
 if (_checkout / "pyproject.toml").is_file():
     __path__.append(str(_checkout))
 
-
-def __getattr__(name: str) -> Any:
-    """Import torch only on first use, so that `--help` stays quick."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from lightning_hdr.inference import api
-
-    return getattr(api, name)
+# The names are listed in __init__.pyi. Each is imported on its first use, so that `--help` does without torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -80,7 +80,7 @@ class BracketSample(NamedTuple):
 Sample: TypeAlias = ModuloSample | BracketSample | PhotoSample
 
 Maps: TypeAlias = Mapping[str, Tensor]
-"""Named (B, h, w) maps in [0, 1], of any size: attention, edges, masks, confidence."""
+"""Named (B, h, w) or (B, C, h, w) maps of any size, usually in [0, 1]: attention, edges, masks, confidence."""
 
 
 class Estimate(NamedTuple):

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A file, setting or array cannot be used. The message names it and the cause."""
 
 
+class UsageError(InputError):
+    """A setting has a name or a type that does not exist. The command line ends with status 2."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """Return the error for a name that does not exist, with the nearest one that does."""
     names = sorted(known)

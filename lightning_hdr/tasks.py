@@ -1,13 +1,13 @@
 """All that differs between the tasks, stated once: the sample, its unit, its inputs and its own scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from lightning_hdr.contracts import BracketSample, Estimate, Method, ModuloSample, PhotoSample, Sample
-from lightning_hdr.errors import InputError, require, unknown
+from lightning_hdr.errors import InputError, require
 from lightning_hdr.imaging.brackets import linearise
 from lightning_hdr.imaging.modulo import clipped
 from lightning_hdr.imaging.tone import GAMMA, power
@@ -90,13 +90,6 @@ EXPAND = Task(
 TASKS = {task.name: task for task in (UNWRAP, MERGE, EXPAND)}
 
 
-def task_named(name: str) -> Task:
-    """Return the task `unwrap`, `merge` or `expand`."""
-    if name not in TASKS:
-        raise unknown("task", name, TASKS)
-    return TASKS[name]
-
-
 def task_of(sample: Sample) -> Task:
     """Return the task that a sample belongs to."""
     for task in TASKS.values():
@@ -110,11 +103,23 @@ def to_unit(hdr: Tensor, sample: Sample) -> Tensor:
     return (hdr / task_of(sample).top(sample)).clamp(0, 1)
 
 
-def require_task(own: str, wanted: str, name: object) -> None:
+def require_task(own: str | None, wanted: str, name: object) -> None:
     """Refuse a method of another task. One that expands may be scored on modulo data, as UnModNet's paper does."""
+    fits = own in (None, wanted) or (own, wanted) == ("expand", "unwrap")
+    require(fits, f"{name}: is a method for '{own}', but the data are for '{wanted}'")
+
+
+def as_estimate(answer: Any, sample: Sample) -> Estimate:
+    """Check what a method returned for a sample: an `Estimate`, a pair like it, or only the HDR image."""
+    hdr, maps = answer if isinstance(answer, tuple) and len(answer) == 2 else (answer, {})
     require(
-        own == wanted or (own, wanted) == ("expand", "unwrap"), f"{name}: is a method for '{own}', not for '{wanted}'"
+        hasattr(hdr, "shape") and isinstance(maps, Mapping),
+        f"a method returns the HDR image or an Estimate, not {type(answer).__name__}",
     )
+    given = getattr(sample, task_of(sample).given)
+    shape = (len(given), *given.shape[-3:])
+    require(tuple(hdr.shape) == shape, f"its result has the shape {tuple(hdr.shape)}, but must have {shape}")
+    return Estimate(torch.as_tensor(hdr, device=given.device), maps)
 
 
 def as_photograph(sample: ModuloSample | PhotoSample) -> PhotoSample:
@@ -132,16 +137,19 @@ def adapted(method: Method, task: str, reads_mosaics: bool = False) -> Method:
     A method that expands gets the clipped image. One that knows no mosaics gets two RGB images, one for each green.
     """
 
+    def checked(sample: Sample) -> Estimate:
+        return as_estimate(method(sample), sample)
+
     def run(sample: Sample) -> Estimate:
         if not isinstance(sample, ModuloSample):
-            return method(sample)
+            return checked(sample)
         if sample.modulo.shape[1] == 4 and not reads_mosaics:
             first, second = (run(_planes(sample, [0, green, 2])) for green in (1, 3))
             return first._replace(hdr=torch.cat([first.hdr, second.hdr[:, 1:2]], 1))
         if task == "expand":
-            hdr, maps = method(as_photograph(sample))
+            hdr, maps = checked(as_photograph(sample))
             return Estimate(hdr * (sample.period - 1), maps)
-        return method(sample)
+        return checked(sample)
 
     return run
 

@@ -22,6 +22,7 @@ SMALL = {
         name: ["--model.network.width=4"]
         for name in ("wu", "ahdrnet", "kalantari", "safnet-s", "hdrcnn", "expandnet", "drtmo")
     },
+    "safnet": ["--model.network.width=4", "--model.network.refiner=4"],
     "jumpnet": ["--model.network.widths=[8,8]"],
     "flowmerge": ["--model.network.widths=[8,8]"],
 }

@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -24,11 +25,13 @@ def blocks(page):
 def test_examples_run(page, cli, hdr_root, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("hdr").symlink_to(hdr_root)
+    notebook = types.ModuleType("__main__")  # A page's Python blocks share their names, as a notebook's cells do.
+    monkeypatch.setitem(sys.modules, "__main__", notebook)
     for language, code in blocks(page):
         if named := re.match(r"# (\w+\.(?:py|yaml))\n", code):
             Path(named[1]).write_text(code)
         elif language == "python":
-            exec(code, {})
+            exec(code, vars(notebook))
         else:
             for line in code.splitlines():
                 program, *arguments = shlex.split(line, comments=True)
@@ -53,7 +56,19 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize(
     "command",
     [
-        *("demo", "unwrap", "merge", "compare", "sweep", "export", "doctor", "data check", "data download polyhaven"),
+        *(
+            "demo",
+            "unwrap",
+            "merge",
+            "expand",
+            "figure",
+            "compare",
+            "sweep",
+            "export",
+            "doctor",
+            "data check",
+            "data download polyhaven",
+        ),
         *(f"simulate {kind}" for kind in ("modulo", "bracket", "spikes")),
     ],
 )

@@ -1,7 +1,7 @@
 # Tables 1 and 2 of the AttenDense paper. Give Kalantari's data set as --data.root, and the trained networks with --add.
 data:
   class_path: lightning_hdr.datamodules.kalantari.Kalantari
-methods: [sen, hu]
+methods: [sen, hu, kalantari, wu, attendense]
 quoted:
   - method: Sen
     source: &paper Table 2 of the AttenDense paper, on the 15 test scenes of Kalantari's data set; it does not define its SSIM

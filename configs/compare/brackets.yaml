@@ -1,5 +1,5 @@
-# The mergers that need no training, on synthetic brackets. Give your HDR images as --data.root, and more methods with --add.
+# The shipped and the classical mergers, on synthetic brackets. Give your HDR images as --data.root, and more methods with --add.
 data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
   init_args: {case_size: 512}
-methods: [flowmerge, attendense, flow, sen, hu, debevec, middle]
+methods: [flowmerge, attendense, kalantari, wu, flow, sen, hu, debevec, middle]

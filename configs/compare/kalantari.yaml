@@ -1,7 +1,7 @@
 # The mergers on Kalantari's test scenes, beside the published figures. Give the data set's folder as --data.root.
 data:
   class_path: lightning_hdr.datamodules.kalantari.Kalantari
-methods: [flowmerge, attendense, flow, sen, hu, debevec, middle]
+methods: [flowmerge, attendense, kalantari, wu, flow, sen, hu, debevec, middle]
 quoted:
   - method: AttenDense
     source: its paper, on the 15 test scenes of Kalantari's data set

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 
 from lightning_hdr.cli.main import COMMANDS, report
 from lightning_hdr.errors import InputError, naming, require, within_memory
+from lightning_hdr.files.folders import distinct_names, list_files
+
+_OWN_PICTURES = (".preview.png", ".counts.png", ".confidence.png")
 
 
 class Job(NamedTuple):
@@ -45,17 +48,13 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace results that are already there")
 
 
-def _distinct(stems: Sequence[str]) -> list[str]:
-    """Number repeated stems, also those that differ only in case, which some file systems ignore."""
-    taken, wanted, result = set(), {stem.casefold() for stem in stems}, []
-    for stem in stems:
-        name, number = stem, 1
-        while name.casefold() in taken or (number > 1 and name.casefold() in wanted):
-            number += 1
-            name = f"{stem}-{number}"
-        taken.add(name.casefold())
-        result.append(name)
-    return result
+def files_in(given: Path, suffixes: Collection[str], kind: str) -> list[Path]:
+    """Return a file, or a folder's files with these suffixes, without the pictures that an earlier run wrote."""
+    if not given.is_dir():
+        return [given]
+    found = [path for path in list_files(given, suffixes) if not path.name.endswith(_OWN_PICTURES)]
+    require(found, f"{given}: holds no {kind}")
+    return found
 
 
 def run_jobs(
@@ -81,7 +80,7 @@ def run_jobs(
     inputs = {path.resolve() for job in jobs for path in job.files}
     outputs = [
         {pattern: options.out / pattern.format(stem) for pattern in patterns}
-        for stem in _distinct([job.stem for job in jobs])
+        for stem in distinct_names([job.stem for job in jobs])
     ]
     failed = []
 

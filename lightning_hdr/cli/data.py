@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from lightning_hdr.cli.batch import command_parser
+from lightning_hdr.cli.main import report
 from lightning_hdr.files.configs import find_config
 
 
@@ -26,6 +27,21 @@ def _download(options: argparse.Namespace) -> None:
     print(f"Use it with --data.root {out}")
 
 
+def _check(root: Path, sheet: Path) -> int:
+    from lightning_hdr.datamodules.inspection import inspect_folder
+    from lightning_hdr.evaluation.rows import print_table
+
+    found = inspect_folder(root, sheet)
+    print(f"Layout: {found.layout}\nScenes: {found.splits}")
+    if found.rows:
+        print_table("", "scene", found.rows)
+        print(f"Contact sheet: {sheet}")
+    for fault in found.faults:
+        report(fault)
+    print(f"Faults: {len(found.faults)}")
+    return int(bool(found.faults))
+
+
 def run(command: str, arguments: list[str]) -> int:
     """Check a folder or fetch a public set."""
     parser = command_parser(command)
@@ -45,7 +61,4 @@ def run(command: str, arguments: list[str]) -> int:
     if options.action == "download":
         _download(options)
         return 0
-
-    from lightning_hdr.datamodules.inspection import check_folder
-
-    return check_folder(options.root, options.sheet or Path("runs", time.strftime("check-%Y%m%d-%H%M%S.png")))
+    return _check(options.root, options.sheet or Path("runs", time.strftime("check-%Y%m%d-%H%M%S.png")))

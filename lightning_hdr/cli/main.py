@@ -7,16 +7,18 @@ import sys
 from collections.abc import Sequence
 
 from lightning_hdr import __version__
-from lightning_hdr.errors import InputError, unknown, within_memory
+from lightning_hdr.errors import InputError, UsageError, unknown, within_memory
 
 COMMANDS = {
     "demo": "Train both papers' networks briefly and compare them with the other methods",
     "unwrap": "Turn modulo images or spike streams into HDR images",
     "merge": "Turn exposure brackets into HDR images without ghosts",
+    "expand": "Guess HDR images from ordinary photographs",
     "fit": "Train a network",
     "validate": "Score a checkpoint on the validation scenes",
     "test": "Score a checkpoint on the test scenes",
     "compare": "Score methods side by side, and write tables and a report page",
+    "figure": "Draw a comparison's results side by side, with enlarged crops",
     "sweep": "Run a W&B sweep file on this machine, with no account",
     "simulate": "Make modulo images, brackets or spike streams from HDR images",
     "data": "Check a data folder, or download a public data set",
@@ -56,6 +58,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return module.run(command, rest) or 0
     except (InputError, OSError) as error:
         report(error)
-        return 1
+        return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

@@ -3,6 +3,8 @@
 from lightning_hdr.cli.batch import command_parser
 from lightning_hdr.inference.catalogue import DEFAULTS, METHODS, UNTRAINED
 
+_STAND_IN = "; a small stand-in"
+
 
 def run(command: str, arguments: list[str]) -> None:
     """Print the methods of each task."""
@@ -11,8 +13,8 @@ def run(command: str, arguments: list[str]) -> None:
         print(f"{task} --method")
         for name, entry in METHODS.items():
             if entry.task == task:
-                print(f"  {name:15}{entry.summary}{' (default)' * (name == default)}")
+                print(f"  {name:15}{entry.summary}{_STAND_IN * entry.stand_in}{' (default)' * (name == default)}")
     print("To train first, with fit --config")
     for name, entry in UNTRAINED.items():
         print(f"  {name:15}{entry.summary}")
-    print("--method also takes a checkpoint, a safetensors file or a run's folder.")
+    print("--method also takes a weights file, a run's folder, the authors' own checkpoints, or FILE.py:NAME.")

@@ -6,10 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lightning_hdr.cli.batch import Job, add_output_options, command_parser, run_jobs
+from lightning_hdr.cli.batch import Job, add_output_options, command_parser, files_in, run_jobs
 from lightning_hdr.cli.unwrap import add_sensor_options, add_stream_size
-from lightning_hdr.errors import require
-from lightning_hdr.files.folders import LINEAR_SUFFIXES, list_files
+from lightning_hdr.files.folders import LINEAR_SUFFIXES
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
@@ -25,6 +24,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
     add_sensor_options(modulo)
     modulo.add_argument("--grey", action="store_true", help="one channel, the mean of the three")
     modulo.add_argument("--exposure", choices=["search", "quantile"], default="quantile", help="default: quantile")
+    modulo.add_argument("--same-exposure", action="store_true", help="expose all images as the first, for a sequence")
     modulo.add_argument("--gain", type=float, default=0.0, help="counts per electron, for shot noise; default: none")
     modulo.add_argument("--read-noise", type=float, default=0.0, help="standard deviation in counts; default: none")
     bracket.add_argument("--frames", type=int, default=3, help="default: 3")
@@ -38,16 +38,14 @@ def _parser(command: str) -> argparse.ArgumentParser:
 def run(command: str, arguments: list[str]) -> int:
     """Simulate one sensor on each image."""
     options = _parser(command).parse_args(arguments)
-    paths: list[Path] = []
-    for given in options.inputs:
-        found = list_files(given, LINEAR_SUFFIXES) if given.is_dir() else [given]
-        require(found, f"{given}: holds no HDR images")
-        paths += found
+    paths = [path for given in options.inputs for path in files_in(given, LINEAR_SUFFIXES, "HDR images")]
 
     from lightning_hdr.datamodules.simulators import SIMULATORS
     from lightning_hdr.files.images import read_hdr
 
-    simulator = SIMULATORS[options.kind](options)
+    common = ("kind", "inputs", "out", "overwrite", "seed")
+    settings = {name: value for name, value in vars(options).items() if name not in common and value is not None}
+    simulator = SIMULATORS[options.kind](**settings)
 
     def read(path: Path) -> Any:
         return read_hdr(path, dither=True), zlib.crc32(f"{options.seed} {path.stem}".encode(errors="replace"))

@@ -1,25 +1,8 @@
 """`sweep`: run a W&B sweep file on this machine."""
 
-import os
 from pathlib import Path
 
 from lightning_hdr.cli.batch import command_parser
-from lightning_hdr.errors import InputError, require
-from lightning_hdr.files.configs import find_config
-
-
-def _slots(gpus_per_trial: int, parallel: int) -> list[dict[str, str]]:
-    """Return the environment of each trial that runs at one time: its group of GPUs, and its share of the threads."""
-    import torch
-
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    gpus = (visible.split(",") if visible else [str(index) for index in range(1024)])[: torch.cuda.device_count()]
-    require(not gpus or 0 < gpus_per_trial <= len(gpus), f"--gpus-per-trial must be from 1 to {len(gpus)}")
-    starts = range(0, len(gpus) - gpus_per_trial + 1, max(1, gpus_per_trial))
-    groups = [{"CUDA_VISIBLE_DEVICES": ",".join(gpus[start : start + gpus_per_trial])} for start in starts]
-    slots = (groups if gpus else [{}]) * parallel
-    threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // len(slots)))} if parallel > 1 else {}
-    return [slot | threads for slot in slots]
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -36,17 +19,11 @@ def run(command: str, arguments: list[str]) -> None:
     )
     parser.add_argument("--retry", action="store_true", help="also run the failed trials again")
     options, extra = parser.parse_known_args(arguments)
-    require(options.count is None or options.count > 0, "--count must be positive")
-    require(options.parallel > 0, "--parallel must be positive")
-    path = find_config(options.file, "sweeps")
-    try:
-        from lightning_hdr.sweeps.runner import TrialRunner
-        from lightning_hdr.sweeps.space import read_sweep
-        from lightning_hdr.sweeps.summary import summarise
-    except ModuleNotFoundError as error:
-        raise InputError(f'{error}: sweep needs the "sweep" extra: pip install ".[sweep]"') from error
 
-    sweep, out = read_sweep(path), options.out or Path("runs", f"sweep-{path.stem}")
-    runner = TrialRunner(sweep, out, extra, _slots(options.gpus_per_trial, options.parallel))
-    runner.run(options.count or sweep.run_cap, options.retry)
-    summarise(sweep, runner.trials, out)
+    from lightning_hdr.evaluation.rows import print_table
+    from lightning_hdr.sweeps.api import sweep
+
+    settings = vars(options)
+    folder, ranking, rows = sweep(settings.pop("file"), flags=extra, **settings)
+    print_table(f"{len(ranking)} finished, {len(rows) - len(ranking)} failed", "trial", rows)
+    print(f"Best config: {folder / 'best.yaml'}")

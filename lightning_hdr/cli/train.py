@@ -6,11 +6,16 @@ from lightning_hdr.cli.batch import Parser, add_plugin_option
 from lightning_hdr.cli.main import COMMANDS
 from lightning_hdr.inference.loading import load_plugins
 from lightning_hdr.training.run import Request, TrainingCLI, assemble, carry_out
+from lightning_hdr.training.summary import describe_settings
+
+_MORE = "--print_config shows every setting."
+_WITHOUT_CONFIG = "Add --config NAME, such as unmodnet or attendense, to see its --model and --data settings."
 
 
 def _request(command: str, arguments: list[str]) -> Request:
     """Take out the options that belong to one run, and so are not saved in its config."""
     parser = Parser(f"lightning-hdr {command}", description=COMMANDS[command], add_help=False, allow_abbrev=False)
+    parser.usage = "%(prog)s --config NAME [OPTION ...] [--SETTING VALUE ...]"
     parser.add_argument("-c", "--config", action="append", default=[], help="a YAML file or a shipped name; repeatable")
     parser.add_argument("--out", type=Path, help="the run's folder, which must be new (default: runs/ID)")
     add_plugin_option(parser)
@@ -20,12 +25,16 @@ def _request(command: str, arguments: list[str]) -> Request:
     if command == "fit":
         parser.add_argument("--resume", type=Path, metavar="FOLDER", help="go on with the run in this folder")
     options, settings = parser.parse_known_args(arguments)
-    if {"-h", "--help"} & set(settings):
-        print(parser.format_help())
     load_plugins(options.plugin)
-    return Request(
-        command, arguments, options.config, settings, options.out, options.ckpt_path, options.weights, options.resume
+    flags = [flag for flag in settings if flag not in ("-h", "--help")]
+    request = Request(
+        command, arguments, options.config, flags, options.out, options.ckpt_path, options.weights, options.resume
     )
+    if flags != settings:
+        print(parser.format_help())
+        print(*describe_settings(request), _MORE if options.config else _WITHOUT_CONFIG, sep="\n")
+        parser.exit()
+    return request
 
 
 def build(command: str, arguments: list[str]) -> TrainingCLI:

@@ -46,12 +46,19 @@ class Cache:
     def __contains__(self, key: object) -> bool:
         return self._path(key).is_file()
 
-    def get(self, key: object, compute: Callable[[], Any]) -> Any:
+    def put(self, key: object, value: Any) -> Path:
+        """Store a value, and return its JSON file."""
+        write_text(self._path(key), json.dumps(value))
+        return self._path(key)
+
+    def get(self, key: object, compute: Callable[[], Any], reuse: bool = True) -> Any:
         """Return the stored value for a key, or compute and store it. Keys and values are what JSON can hold."""
+        if not reuse:
+            return compute()
         if key in self:
             return json.loads(self._path(key).read_text())
         value = compute()
         # A worker imports the code later than it was hashed.
         if all(file.stat().st_mtime_ns == written for file, (written, _) in self._code.items()):
-            write_text(self._path(key), json.dumps(value))
+            self.put(key, value)
         return value

@@ -1,9 +1,14 @@
-"""Tables as Markdown and as LaTeX. Whatever a name holds, it stays text."""
+"""Tables as Markdown, LaTeX and CSV. Whatever a name holds, it stays text."""
 
+import math
 import re
 from collections.abc import Callable
 
 from lightning_hdr.comparison.tables import Cell, Table
+from lightning_hdr.evaluation.rows import csv_text
+
+PACKAGES = r"% Needs \usepackage{booktabs,graphicx}."
+_ONE_COLUMN = 4  # A table with more columns spans both columns of a page.
 
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -18,6 +23,9 @@ _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
+    "\N{PLUS-MINUS SIGN}": r"$\pm$",
+    "\N{GREEK SMALL LETTER MU}": r"$\mu$",
+    "\N{MICRO SIGN}": r"$\mu$",
 }
 
 
@@ -47,37 +55,61 @@ def markdown(tables: list[Table], protocol: dict[str, str]) -> str:
     lines = []
     for table in tables:
         rule = ["---" if index < table.words else "--:" for index in range(len(table.headings))]
-        rows = [table.headings, rule, *(_cells(row, markdown_text, "**%s**", str) for row in table.rows)]
+        rows = [
+            list(map(markdown_text, table.headings)),
+            rule,
+            *(_cells(row, markdown_text, "**%s**", str) for row in table.rows),
+        ]
         lines += [f"## {markdown_text(table.title)}", "", markdown_text(table.caption), ""]
         lines += [*(f"| {' | '.join(row)} |" for row in rows), ""]
     items = (f"- **{name}.** {markdown_text(text)}" for name, text in protocol.items())
     return "\n".join([*lines, "## Protocol", "", *items, ""])
 
 
+def _latex_note(text: str) -> str:
+    is_figure = not re.search("[a-z]", text)
+    return rf"{{\scriptsize {latex_text(text).replace('-', '$-$') if is_figure else latex_text(text)}}}"
+
+
+def _latex_heading(text: str, sign: int) -> str:
+    arrow = {1: r" $\uparrow$", -1: r" $\downarrow$", 0: ""}[sign]
+    return re.sub(r"\b(PSNR|SSIM)-mu\b", r"\1-$\\mu$", latex_text(text)) + arrow
+
+
+def latex_table(table: Table, label: str = "") -> str:
+    r"""Return one floating table, to `\input` in a document that loads booktabs and graphicx."""
+    signs = [0] * table.words + list(table.signs or [0] * (len(table.headings) - table.words))
+    rows = [list(map(_latex_heading, table.headings, signs))]
+    for row in table.rows:
+        cells = _cells(row, latex_text, r"\textbf{%s}", _latex_note)
+        figures = [re.sub(r"^(\\textbf\{)?-", r"\1$-$", cell) for cell in cells[table.words :]]
+        rows.append(cells[: table.words] + figures)
+    head, *body = (" & ".join(row) + r" \\" for row in rows)
+    caption = ". ".join(filter(None, [table.title, table.caption]))
+    environment = "table" if len(table.headings) <= _ONE_COLUMN else "table*"
+    lines = [
+        rf"\begin{{{environment}}}",
+        r"\centering",
+        rf"\caption{{{latex_text(caption)}}}" + rf"\label{{{label}}}" * bool(label),
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{'l' * table.words:r<{len(table.headings)}}}}",
+        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}}",
+        rf"\end{{{environment}}}",
+    ]
+    return "\n".join([*lines, ""])
+
+
 def latex(tables: list[Table], protocol: dict[str, str]) -> str:
-    r"""Return the tables and the protocol, to `\input` in a document that loads booktabs and graphicx."""
-
-    def note(text: str) -> str:
-        return rf"{{\scriptsize {text.replace('-', '$-$')}}}"
-
-    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
-    for table in tables:
-        rows = [_cells(row, latex_text, r"\textbf{%s}", note) for row in table.rows]
-        rows = [
-            row[: table.words] + [re.sub(r"^(\\textbf\{)?-", r"\1$-$", each) for each in row[table.words :]]
-            for row in rows
-        ]
-        head, *body = (" & ".join(row) + r" \\" for row in [list(map(latex_text, table.headings)), *rows])
-        lines += [
-            r"\begin{table*}",
-            r"\centering",
-            rf"\caption{{{latex_text(table.title)}. {latex_text(table.caption)}}}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{'l' * table.words:r<{len(table.headings)}}}}",
-            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}}",
-            r"\end{table*}",
-            "",
-        ]
+    """Return all tables and the protocol."""
     items = (rf"\item[{name}] {latex_text(text)}" for name, text in protocol.items())
-    return "\n".join([*lines, r"\begin{description}", *items, r"\end{description}", ""])
+    return "\n".join([PACKAGES, *map(latex_table, tables), r"\begin{description}", *items, r"\end{description}", ""])
+
+
+def csv_table(table: Table) -> str:
+    """Return a table's names and its figures at full precision."""
+    rows = [
+        [f"{cell.text} {cell.note}".strip() if math.isnan(cell.value) else cell.value for cell in row]
+        for row in table.rows
+    ]
+    return csv_text([table.headings, *rows])

@@ -1,6 +1,7 @@
 """The conditions that a comparison's figures were taken under, in words."""
 
 from importlib.metadata import version
+from typing import Any
 
 import torch
 
@@ -10,7 +11,13 @@ from lightning_hdr.comparison.settings import Settings
 from lightning_hdr.comparison.statistics import RESAMPLES
 from lightning_hdr.inference.devices import device_name, pick_device
 from lightning_hdr.inference.methods import precision_of
+from lightning_hdr.tasks import TASKS
 
+NO_TEST_SPLIT = (
+    "The data have no test folder, so all scenes that no weights were trained on are scored. "
+    "Those include any validation scenes that picked a checkpoint."
+)
+_FOR_TRAINING = ("batch_size", "crop", "workers", "cache_gb", "candidates", "augment", "subset", "epoch_batches")
 _SCALE = (
     "which makes its median ratio to an ordinary sensor's image 1 where that lies between 5% and 95% of white. "
     "No other result is scaled."
@@ -23,17 +30,23 @@ _JUDGED = (
 
 
 def _scores(task: str, settings: Settings) -> str:
-    unit = "after division by the peak count" if task == "unwrap" else "on the darkest frame's scale"
-    own = (
-        "Wrong is the share of the samples that are off by half a count or more."
-        if task == "unwrap"
-        else "Moving regions are where a frame differs from the target by over 0.05 in coded value, in 7 x 7 means."
-    )
+    about = TASKS[task]
     return (
-        f"Per image, on the whole image, clipped to [0, 1] {unit}. PSNRs are capped at 80 dB. The mu-law has mu 5000; "
-        f"SSIM and MS-SSIM follow it. PU21 shows 1 at {settings.peak_luminance:g} cd/m^2. {own} "
+        f"Per image, on the whole image, clipped to [0, 1] {about.unit}. PSNRs are capped at 80 dB. "
+        f"The mu-law has mu 5000; SSIM-mu and MS-SSIM follow it. "
+        f"PU21 shows 1 at {settings.peak_luminance:g} cd/m^2. "
+        f"{about.about_scores} "
         "Scenes on which a score is not defined are left out of its mean for all methods."
     )
+
+
+def describe_data(data: Any, split: str) -> str:
+    """Return a data module's settings, and which of its scenes were scored."""
+    settings = (f"{name} {value}" for name, value in data.settings.items() if name not in _FOR_TRAINING)
+    text = f"{type(data).__name__}: {', '.join(settings).replace('root None', 'built-in scenes')}."
+    if data.left_out:
+        text += f" Scenes left out for all methods, because weights were trained on them: {data.left_out}."
+    return f"{text} {NO_TEST_SPLIT}" if split == "test" and not data.splits.test else text
 
 
 def describe(
@@ -57,12 +70,15 @@ def describe(
         "Scale": scaled and f"Each result of {scaled} is multiplied by one factor, {_SCALE}",
         "ColorVideoVDP": vdp,
         "Costs": f"{device_name(device)}, threads: {torch.get_num_threads()}, networks in "
-        f"{str(precision_of(settings.precision, device)).removeprefix('torch.')}. Each method runs in its own process, "
+        f"{str(precision_of(settings.precision, device)).removeprefix('torch.')}, but the authors' checkpoints "
+        "and plain functions in float32. Each method runs in its own process, "
         f"after a warm-up, from and to main memory. Memory is the peak {memory}. Operations are those of convolutions, "
         "matrix products and attention, with a multiply-add as two; flow and solvers are not counted.",
         "Weights": "; ".join(
             f"{each.label}: {each.source}, SHA-256 {each.digest[:12]}" for each in entrants if each.kind == "network"
         ),
+        "Own code": "; ".join(f"{each.label}: {each.source}" for each in entrants if each.kind == "code"),
+        "Outside scores": "; ".join(settings.scores),
         "Stored results": "; ".join(f"{each.label}: {each.source}" for each in entrants if each.kind == "results"),
         "Quoted": " ".join(
             f"{', '.join(quote.method for quote in settings.quoted if quote.source == source)}: {source.rstrip('.')}."

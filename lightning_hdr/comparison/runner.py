@@ -4,7 +4,7 @@ import hashlib
 import math
 import pickle
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,15 +18,18 @@ from rich.progress import track
 
 from lightning_hdr.comparison.cache import Cache
 from lightning_hdr.comparison.entrants import Entrant
+from lightning_hdr.comparison.saved import SavedResults
 from lightning_hdr.comparison.scoring import Scorer
 from lightning_hdr.comparison.settings import Settings
 from lightning_hdr.comparison.stored import find_results, read_result
 from lightning_hdr.comparison.thumbnails import result_pictures
-from lightning_hdr.comparison.worker import Task, Worker, read_case
+from lightning_hdr.comparison.worker import Assignment, Worker, read_case
 from lightning_hdr.contracts import Sample, target_of
 from lightning_hdr.errors import InputError, require
 from lightning_hdr.files.digests import file_digest
+from lightning_hdr.imaging.scale import match_scale
 from lightning_hdr.inference.devices import device_name, pick_device
+from lightning_hdr.tasks import task_of
 
 
 class Case(NamedTuple):
@@ -40,13 +43,16 @@ class Case(NamedTuple):
 
 @dataclass
 class Outcome:
-    """One entrant on one scene. With an `error` it failed; NaN stands for what was not measured."""
+    """One entrant on one scene. With an `error` it failed; NaN stands for what was not measured.
+
+    `pictures` names the file in the cache that holds the viewer's pictures, if there are any.
+    """
 
     scores: dict[str, float] = field(default_factory=dict)
     seconds: float = math.nan
     peak_mb: float = math.nan
     gpu_mb: float = math.nan
-    pictures: dict[str, str] = field(default_factory=dict)
+    pictures: str = ""
     error: str = ""
 
 
@@ -61,6 +67,7 @@ class Run(NamedTuple):
 
 def store_cases(samples: Iterable[Sample], folder: Path) -> list[Case]:
     """Make each case once and keep it on disk, so that memory holds one at a time."""
+    folder.mkdir(exist_ok=True)
     cases: list[Case] = []
     for sample in samples:
         require(len(sample.names) == 1, "each case must be a batch of one, with its scene's name in `names`")
@@ -75,49 +82,64 @@ def store_cases(samples: Iterable[Sample], folder: Path) -> list[Case]:
 
 
 class MethodRunner:
-    """Scores entrants, and reuses what `folder` holds of an earlier comparison."""
+    """Scores entrants, and reuses what the cache's `folder` holds of an earlier comparison."""
 
-    def __init__(self, task: str, settings: Settings, plugins: list[str], folder: Path) -> None:
-        device, threads = pick_device(settings.device), torch.get_num_threads()
+    def __init__(self, task: str, settings: Settings, scorer: Scorer, plugins: list[str], folder: Path) -> None:
+        device = device_name(pick_device(settings.device))
+        threads = torch.get_num_threads()
         self.settings = settings
-        self.scorer = Scorer(settings)
-        self.task = Task(task, "", str(device), settings.precision, plugins, threads)
-        conditions = [device_name(device), threads, settings.precision, settings.peak_luminance, settings.vdp_display]
+        self.scorer = scorer
+        self.assignment = Assignment(task, "", settings.device, settings.precision, plugins, threads)
         self.reused = 0
-        self.cache = Cache(folder, conditions)
+        self.cache = Cache(folder, [device, threads, settings.precision, settings.peak_luminance, settings.vdp_display])
 
-    def run(self, entrant: Entrant, cases: list[Case], pictured: list[Case]) -> Run:
-        """Return an entrant's run, with pictures of the `pictured` cases."""
-        stored = entrant.kind == "results"
-        files = find_results(Path(entrant.source), [case.name for case in cases]) if stored else {}
+    def run(self, entrant: Entrant, groups: list[list[Case]], pictured: bool, saved: SavedResults | None) -> list[Run]:
+        """Return an entrant's run on each group of cases. Only the first group is `pictured` and `saved`."""
+        assignment = self.assignment._replace(source=entrant.pickled or entrant.source, digest=entrant.digest)
+        save = partial(saved.write_result, entrant) if saved else None
+        with closing(Worker(assignment)) as worker:
+            counts = (math.nan, math.nan)
+            if entrant.kind in ("network", "code"):  # First, so that the count also warms it up at full size.
+                first = groups[0][0]
+                key = [entrant.source, entrant.digest, first.digest]
+                with suppress(InputError):  # The outcomes will say why.
+                    counts = self.cache.get(key, partial(worker.count, first.path), entrant.kind == "network")
+            main = self._outcomes(entrant, worker, groups[0], pictured, save)
+            others = [self._outcomes(entrant, worker, cases, False, None) for cases in groups[1:]]
+        return [Run(entrant, outcomes, *counts) for outcomes in (main, *others)]
+
+    def _outcomes(
+        self, entrant: Entrant, worker: Worker, cases: list[Case], pictured: bool, save: Callable[..., None] | None
+    ) -> dict[str, Outcome]:
+        is_stored = entrant.kind == "results"
+        files = find_results(Path(entrant.source), [case.name for case in cases]) if is_stored else {}
         rescale = entrant.label in self.settings.rescale
-        outcomes: dict[str, Outcome] = {}
-        identity = [entrant.source, entrant.digest, rescale]
+        # A user's code may read files that no digest covers.
+        reuse = entrant.kind != "code" and not self.scorer.metrics and save is None
 
-        def measure(case: Case) -> dict[str, Any]:
+        def measure(case: Case, key: list[Any]) -> dict[str, Any]:
             sample = read_case(case.path)
-            costs: dict[str, float] = {}
-            if stored:
+            measured: dict[str, Any] = {}
+            if is_stored:
                 hdr = read_result(files[case.name], sample, rescale)
             else:
-                hdr, costs = worker.run(case.path)
-            require(hdr.shape == target_of(sample).shape, f"its result has the shape {tuple(hdr.shape)}")
-            scores = self.scorer(hdr, sample)
-            return {"scores": scores, "pictures": result_pictures(hdr, sample) if case in pictured else {}, **costs}
+                hdr, measured = worker.run(case.path)
+                hdr = match_scale(hdr, *task_of(sample).recorded(sample)) if rescale else hdr
+            measured["scores"] = self.scorer(hdr, sample)
+            if pictured:  # Of every scene, since the hardest are known only at the end.
+                name = [key, "pictures", None if reuse else entrant.label]
+                measured["pictures"] = self.cache.put(name, result_pictures(hdr, sample)).name
+            if save:
+                save(case.name, hdr)
+            return measured
 
-        with closing(Worker(self.task._replace(source=entrant.source, digest=entrant.digest))) as worker:
-            run = Run(entrant, outcomes)
-            if entrant.kind == "network":  # First, so that the count also warms the network up at full size.
-                with suppress(InputError):  # The outcomes will say why.
-                    count = self.cache.get([identity, cases[0].digest], partial(worker.count, cases[0].path))
-                    run = Run(entrant, outcomes, *count)
-            for case in track(
-                cases, escape(entrant.label), console=Console(stderr=True), disable=not sys.stderr.isatty()
-            ):
-                try:
-                    key = [identity, case.digest, case in pictured, list(map(file_digest, files.get(case.name, [])))]
-                    self.reused += key in self.cache
-                    outcomes[case.name] = Outcome(**self.cache.get(key, partial(measure, case)))
-                except (InputError, OSError) as error:
-                    outcomes[case.name] = Outcome(error=str(error))
-        return run
+        outcomes = {}
+        for case in track(cases, escape(entrant.label), console=Console(stderr=True), disable=not sys.stderr.isatty()):
+            try:
+                digests = list(map(file_digest, files.get(case.name, [])))
+                key = [entrant.source, entrant.digest, rescale, case.digest, pictured, digests]
+                self.reused += reuse and key in self.cache
+                outcomes[case.name] = Outcome(**self.cache.get(key, partial(measure, case, key), reuse))
+            except (InputError, OSError) as error:
+                outcomes[case.name] = Outcome(error=str(error))
+        return outcomes

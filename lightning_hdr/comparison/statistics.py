@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lightning_hdr.comparison.runner import Run
+from lightning_hdr.comparison.scoring import Column
 
 RESAMPLES = 10_000
 
@@ -33,6 +34,7 @@ class Summary:
 
     def __init__(self, runs: list[Run]) -> None:
         self.runs = runs
+        self.stand_in = runs[0].entrant.stand_in
         self.scenes = list(runs[0].outcomes)
         self.failed = sum(any(run.outcomes[scene].error for run in runs) for scene in self.scenes)
 
@@ -61,6 +63,29 @@ class Summary:
             "parameters": float(np.mean([run.parameters for run in self.runs])),
             "gflops": float(np.mean([run.flops for run in self.runs])) / 1e9,
         }
+
+
+class Results(NamedTuple):
+    """The methods' summaries by label, the scores that any of them has, and the label of the baseline."""
+
+    summaries: dict[str, Summary]
+    columns: dict[str, Column]
+    baseline: str
+
+    @property
+    def scenes(self) -> list[str]:
+        """Return the scenes' names."""
+        return self.summaries[self.baseline].scenes
+
+
+def defined_columns(runs: list[Run], columns: dict[str, Column]) -> dict[str, Column]:
+    """Return the columns whose score is defined on any scene, the leading one first."""
+    outcomes = [outcome for run in runs for outcome in run.outcomes.values()]
+    return {
+        name: column
+        for name, column in columns.items()
+        if any(not math.isnan(outcome.scores.get(name, math.nan)) for outcome in outcomes)
+    }
 
 
 def summarise(runs: list[Run]) -> dict[str, Summary]:

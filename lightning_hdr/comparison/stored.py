@@ -5,37 +5,41 @@ from pathlib import Path, PurePosixPath
 import torch
 from torch import Tensor
 
-from lightning_hdr.contracts import ModuloSample, Sample, target_of
+from lightning_hdr.contracts import BracketSample, ModuloSample, Sample, target_of
 from lightning_hdr.errors import require
 from lightning_hdr.files.folders import LINEAR_SUFFIXES, list_files, walk
 from lightning_hdr.files.images import read_image
-from lightning_hdr.files.samples import bracket_names, write_bracket, write_modulo
+from lightning_hdr.files.samples import bracket_names, write_bracket, write_modulo, write_tensor
 from lightning_hdr.imaging.modulo import wrap
+from lightning_hdr.imaging.mosaic import to_planes
 from lightning_hdr.imaging.scale import match_scale
-from lightning_hdr.solvers.trivial import clipped_image, middle_frame
+from lightning_hdr.tasks import task_of
 
 
-def _stem(name: str) -> PurePosixPath:
+def stem_of(name: str) -> PurePosixPath:
+    """Return a scene's name without the suffix of its image."""
     path = PurePosixPath(name)
     return path.with_suffix("") if path.suffix.lower() in LINEAR_SUFFIXES else path
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    return _stem(name.casefold()).parts
+    return stem_of(name.casefold()).parts
 
 
 def write_input(folder: Path, sample: Sample) -> None:
     """Write what a method gets of a scene, as `NAME.png` and `clipped/NAME.png`, or as the files of `NAME/`."""
-    path = folder / _stem(sample.names[0])
+    path = folder / stem_of(sample.names[0])
     require(path.resolve().is_relative_to(folder.resolve()), f"{sample.names[0]}: this name leads out of {folder}")
-    is_modulo = isinstance(sample, ModuloSample)
-    require(not Path(f"{path}.png" if is_modulo else path).exists(), f"{path}: two scenes would be written here")
-    if isinstance(sample, ModuloSample):
-        write_modulo(Path(f"{path}.png"), sample)
-        ordinary = sample._replace(modulo=clipped_image(sample).hdr)
-        write_modulo(folder / "clipped" / f"{_stem(sample.names[0])}.png", ordinary)
-    else:
+    is_bracket = isinstance(sample, BracketSample)
+    require(not Path(path if is_bracket else f"{path}.png").exists(), f"{path}: two scenes would be written here")
+    if isinstance(sample, BracketSample):
         write_bracket([path / name for name in bracket_names(sample.frames.shape[1])], sample)
+    elif isinstance(sample, ModuloSample):
+        write_modulo(Path(f"{path}.png"), sample)
+        ordinary = sample._replace(modulo=task_of(sample).recorded(sample)[0])
+        write_modulo(folder / "clipped" / f"{stem_of(sample.names[0])}.png", ordinary)
+    else:
+        write_tensor(Path(f"{path}.png"), (255 * sample.photo).round().byte())
 
 
 def _agreement(scene: tuple[str, ...], file: tuple[str, ...]) -> int:
@@ -75,19 +79,17 @@ def read_result(files: list[Path], sample: Sample, rescale: bool) -> Tensor:
     require(linear, f"{files[0]}: holds {pixels.dtype} values, whose scale and coding are unknown; save floats")
     hdr = torch.from_numpy(pixels.astype("float32")).permute(2, 0, 1)[None]
     hdr = hdr[:, :1] if target.shape[1] == 1 and (hdr == hdr[:, :1]).all() else hdr
+    hdr = to_planes(hdr) if target.shape[1] == 4 and hdr.shape[1] == 1 else hdr
     shapes = (" x ".join(map(str, image.shape[:0:-1])) for image in (hdr, target))
     require(hdr.shape == target.shape, "{}: is {}, but the scene is {}".format(files[0], *shapes))
-    if isinstance(sample, ModuloSample):
-        recorded, white = clipped_image(sample).hdr, torch.tensor(sample.period - 1)
-    else:
-        recorded, white = middle_frame(sample).hdr, 1 / sample.exposures[:, sample.reference]
+    recorded, white = task_of(sample).recorded(sample)
     if rescale:
         return match_scale(hdr, recorded, white)
     factor = match_scale(hdr, recorded, white).sum() / hdr.sum()
     # A poor unwrapper can be off by periods everywhere, but then still agrees with the modulo image.
     if isinstance(sample, ModuloSample) and torch.equal(wrap(hdr, sample.period), sample.modulo):
         return hdr
-    limit = 4 if is_modulo else 1.8
+    limit = task_of(sample).scale_tolerance
     require(
         not (factor > limit or factor < 1 / limit),
         f"{files[0]}: is {1 / factor:.2g} times the scene's scale; convert it, or list the method under --rescale",

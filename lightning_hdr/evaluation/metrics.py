@@ -135,11 +135,19 @@ class PU21PSNR(PerImage):
 class SSIM(PerImage):
     """Wang's SSIM after the mu-law: Gaussian window of 11, sigma 1.5, range 1, valid region."""
 
+    encode: Callable[[Tensor], Tensor] = staticmethod(mu_law)
+
     def score(self, result: Tensor, target: Tensor) -> Tensor:
         """Return values up to 1, or NaN for images under 11 pixels a side."""
         if min(result.shape[-2:]) < _WINDOW:
             return result.new_full((len(result),), torch.nan)
-        return _mean_of(lambda first, second: _similarity(mu_law(first), mu_law(second)), result, target, _WINDOW)
+        return _mean_of(lambda one, other: _similarity(self.encode(one), self.encode(other)), result, target, _WINDOW)
+
+
+class SSIMLinear(SSIM):
+    """SSIM-L: the same on linear values."""
+
+    encode = staticmethod(torch.positive)
 
 
 class MSSSIM(PerImage):

@@ -1,6 +1,7 @@
 """Rows of named values as CSV and on the terminal."""
 
 import csv
+import io
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -35,15 +36,19 @@ def _as_text(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
+def csv_text(lines: Sequence[Sequence[object]]) -> str:
+    """Return lines of cells as CSV. An undefined score is an empty cell."""
+    text = io.StringIO()
+    csv.writer(text).writerows([_cell(_as_text(value), 7) for value in line] for line in lines)
+    return text.getvalue()
+
+
 def write_csv(path: Path, heading: str, rows: NamedRows) -> None:
-    """Write a row per name, under `heading`. An undefined score is an empty cell."""
+    """Write a row per name, under `heading`."""
     labels = _labels(rows)
-    lines: list[list[object]] = [
-        [heading, *labels],
-        *([name, *(row.get(label, "") for label in labels)] for name, row in _pairs(rows)),
-    ]
-    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        csv.writer(file).writerows([_cell(_as_text(value), 7) for value in line] for line in lines)
+    lines = [[name, *(row.get(label, "") for label in labels)] for name, row in _pairs(rows)]
+    with atomic(path) as partial:
+        partial.write_bytes(csv_text([[heading, *labels], *lines]).encode(errors="replace"))
 
 
 def print_table(title: str, heading: str, rows: NamedRows) -> None:

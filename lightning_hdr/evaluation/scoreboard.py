@@ -34,8 +34,9 @@ class Scoreboard:
             "pu21_psnr": metrics.PU21PSNR(peak_luminance),
         }
         if structural:
-            self._metrics |= {"ssim": metrics.SSIM(), "ms_ssim": metrics.MSSSIM()}
+            self._metrics |= {"ssim": metrics.SSIM(), "ssim_l": metrics.SSIMLinear(), "ms_ssim": metrics.MSSSIM()}
         self._wrong = metrics.WrongCounts()
+        self._clean = {"psnr_mu_clean": metrics.PSNRMu(), "psnr_l_clean": metrics.PSNRLinear()}
         self._judged = {name: metrics.PerImage() for name in ("psnr_judged", "psnr_shadows", "psnr_highlights")}
         self._ids: dict[str, int] = {}
 
@@ -54,6 +55,8 @@ class Scoreboard:
             metric.update(*unit, ids)
         if isinstance(sample, ModuloSample):
             self._wrong.update(hdr, target, ids)
+            for metric in self._clean.values() if sample.clean is not None else ():
+                metric.update(unit[0], to_unit(sample.clean, sample), ids)  # type: ignore[arg-type]
 
     def _judge(self, hdr: Tensor, sample: Any, ids: list[int]) -> None:
         fields = (each.numpy(force=True) for each in (hdr, sample.judges, sample.judge_stops, sample.judged))
@@ -69,7 +72,7 @@ class Scoreboard:
             shares *= distributed.get_world_size()
             distributed.all_gather_object(shares, self._ids)
         ids = {name: key for share in shares for name, key in share.items()}
-        used = self._metrics | {"wrong_percent": self._wrong} | self._judged
+        used = self._metrics | {"wrong_percent": self._wrong} | self._clean | self._judged
         columns = {label: metric.per_image() for label, metric in used.items() if metric.scores}
         names = sorted(ids, key=lambda name: natural_key(Path(name)))
         return {name: {label: column[ids[name]] for label, column in columns.items()} for name in names}

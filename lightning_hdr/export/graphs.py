@@ -7,12 +7,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from lightning_hdr.contracts import BracketSample, ModuloSample
+from lightning_hdr.contracts import BracketSample, ModuloSample, PhotoSample
 from lightning_hdr.imaging.alignment import Alignment, reduce
 from lightning_hdr.networks.aligned_merger import AlignedMerger
 from lightning_hdr.networks.base import Network
 from lightning_hdr.networks.flowmerge2 import FlowMerge2
-from lightning_hdr.networks.jumpnet import JumpNet
+from lightning_hdr.networks.jump_scorer import JumpScorer
 from lightning_hdr.networks.kalantari import KalantariNet
 from lightning_hdr.networks.single_image import SingleImage
 from lightning_hdr.networks.unmodnet import UnModNet
@@ -47,13 +47,18 @@ def graph_of(network: Network, size: tuple[int, int]) -> Graph:
     def unwrap(modulo: Tensor, peak: Tensor) -> Tensor:
         return network.estimate(ModuloSample(modulo, _PERIOD, peak.view(1, 1, 1, 1))).hdr
 
+    def expand(photo: Tensor) -> Tensor:
+        return network.estimate(PhotoSample(photo, torch.full((1, 1, 1, 1), torch.inf))).hdr
+
+    if network.task == "expand":
+        return Graph(expand, {"photo": _counts(size) / (_PERIOD - 1)}, "hdr")
     if network.task == "merge":
         return Graph(merge, _bracket(network, size), "hdr")
     return Graph(unwrap, {"modulo": _counts(size), "peak": torch.tensor([4095.0])}, "hdr")
 
 
 @graph_of.register
-def _(network: JumpNet, size: tuple[int, int]) -> Graph:
+def _(network: JumpScorer, size: tuple[int, int]) -> Graph:
     inputs = {"modulo": _counts(size), "period": torch.tensor([float(_PERIOD)]), "peak": torch.tensor([4095.0])}
     return Graph(lambda modulo, period, peak: network(modulo, period, peak.view(1, 1, 1, 1)), inputs, "logits")
 

@@ -10,8 +10,8 @@ from onnxruntime.capi import onnxruntime_pybind11_state as state
 from torch import Tensor, nn
 
 from lightning_hdr.errors import InputError, require
-from lightning_hdr.files.atomic import atomic
 from lightning_hdr.export.graphs import Graph, graph_of
+from lightning_hdr.files.atomic import atomic
 from lightning_hdr.networks.base import Network
 
 _TRACED, _CHECKED = (75, 139), ((64, 96), (133, 51))

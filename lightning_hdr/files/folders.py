@@ -1,7 +1,7 @@
 """Find images in folders."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from lightning_hdr.errors import require
@@ -31,6 +31,7 @@ UNREAD_SUFFIXES = frozenset(
     }
 )
 """Images that are not taken as frames. A folder of them is named, so that it is not skipped without a word."""
+TORCH_SUFFIXES = frozenset({".pth", ".pt"})
 LINEAR_SUFFIXES = HDR_SUFFIXES | {".tif", ".tiff", ".npy"}
 
 
@@ -59,3 +60,16 @@ def list_folders(folder: Path) -> list[Path]:
 def walk(folder: Path) -> list[Path]:
     """Return a folder and all visible folders below it, parents first."""
     return [folder, *(below for child in list_folders(folder) for below in walk(child))]
+
+
+def distinct_names(stems: Sequence[str]) -> list[str]:
+    """Number repeated stems, also those that differ only in case, which some file systems ignore."""
+    taken, wanted, result = set(), {stem.casefold() for stem in stems}, []
+    for stem in stems:
+        name, number = stem, 1
+        while name.casefold() in taken or (number > 1 and name.casefold() in wanted):
+            number += 1
+            name = f"{stem}-{number}"
+        taken.add(name.casefold())
+        result.append(name)
+    return result

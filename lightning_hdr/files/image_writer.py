@@ -45,7 +45,9 @@ def _check_whole(path: Path) -> None:
     read_image(path)  # In case room has been freed since.
 
 
-def write_image(path: Path, pixels: np.ndarray, credits: Mapping[str, str] | None = None) -> None:
+def write_image(
+    path: Path, pixels: np.ndarray, credits: Mapping[str, str] | None = None, description: str = ""
+) -> None:
     """Write (H, W, C) uint8, uint16 or float32 pixels at that precision, whole or not at all.
 
     Args:
@@ -53,17 +55,20 @@ def write_image(path: Path, pixels: np.ndarray, credits: Mapping[str, str] | Non
         pixels: Grey or RGB.
         credits: For a linear Rec. 709 result: text tags, by OpenImageIO's names. EXR and TIFF files keep them, and
             then also state their primaries.
+        description: Text for the header, which `Tags.description` gives back.
     """
     pixels = np.ascontiguousarray(as_rgb(pixels).clip(0) if path.suffix == ".hdr" else pixels)
     try:
         with atomic(path) as partial:
-            if path.suffix == ".png":  # Encoded in memory, so Python itself notices a full disk.
+            if path.suffix == ".png" and not description:  # Encoded in memory, so Python itself notices a full disk.
                 partial.write_bytes(cv2.imencode(".png", pixels[..., ::-1])[1].data)
                 return
             if path.suffix == ".npy":
                 np.save(partial, pixels)
             else:
                 file, spec = oiio.ImageOutput.create(partial.name), _spec(pixels, path.suffix, credits)
+                if description:
+                    spec["ImageDescription"] = description
                 with utf8_name(partial) as name:
                     if not (file.open(name, spec) and file.write_image(pixels) and file.close()):
                         raise OSError(file.geterror())

@@ -84,7 +84,7 @@ def _check_tiff(file: Any) -> None:
     file.seek_subimage(0, 0)
 
 
-def _decode(path: Path, dither: bool, turned: bool, counts: bool) -> np.ndarray:
+def _decode(path: Path, dither: bool, turned: bool, counts: bool, fourth: bool) -> np.ndarray:
     with opened(path) as file:
         kind = file.format_name()
         if kind == "tiff":
@@ -92,6 +92,8 @@ def _decode(path: Path, dither: bool, turned: bool, counts: bool) -> np.ndarray:
         spec = file.spec()
         check_size(spec.height, spec.width)
         channels = _colour_channels(spec.channelnames)
+        if fourth and spec.nchannels == 4 and channels == [0, 1, 2]:
+            channels.append(3)
         stored = str(spec.format) if kind != "openexr" and str(spec.format) in _INTEGERS else "float"
         pixels = file.read_image(0, 0, min(channels), max(channels) + 1, stored)
         if pixels is None or file.has_error:  # A truncated JPEG comes back padded with grey.
@@ -112,16 +114,16 @@ def _decode(path: Path, dither: bool, turned: bool, counts: bool) -> np.ndarray:
     return upright(pixels, spec.get_int_attribute("Orientation", 1) if turned else 1)
 
 
-def _load_array(path: Path) -> np.ndarray:
+def _load_array(path: Path, fourth: bool) -> np.ndarray:
     try:
         mapped = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise InputError("not a whole NumPy array of numbers") from error
-    return np.array(as_image(mapped))
+    return np.array(as_image(mapped, fourth))
 
 
-def as_image(array: np.ndarray) -> np.ndarray:
-    """Check an array's shape and type, and return it as (H, W, 1 or 3), without alpha."""
+def as_image(array: np.ndarray, fourth: bool = False) -> np.ndarray:
+    """Check an array's shape and type, and return it as (H, W, 1 or 3); a fourth channel stays only if asked."""
     require(array.dtype.kind in "uif", f"expected numbers, got {array.dtype}")
     array = array[..., None] if array.ndim == 2 else array
     require(
@@ -129,7 +131,7 @@ def as_image(array: np.ndarray) -> np.ndarray:
         f"expected height x width x 1 or 3 channels, got shape {array.shape}",
     )
     check_size(*array.shape[:2])
-    return array[..., :3]
+    return array if fourth else array[..., :3]
 
 
 def _in_rec709(path: Path) -> np.ndarray:
@@ -138,7 +140,9 @@ def _in_rec709(path: Path) -> np.ndarray:
     return frame if matrix is None else (frame @ np.float32(matrix.T)).round().clip(0, 65535).astype(np.uint16)
 
 
-def read_image(path: Path, dither: bool = False, turned: bool = True, counts: bool = False) -> np.ndarray:
+def read_image(
+    path: Path, dither: bool = False, turned: bool = True, counts: bool = False, fourth: bool = False
+) -> np.ndarray:
     """Return a file's stored values, without alpha, as (H, W, 1 or 3).
 
     Integer files keep their type. Floats may hold any value: see `finite`.
@@ -148,15 +152,16 @@ def read_image(path: Path, dither: bool = False, turned: bool = True, counts: bo
         dither: Whether to hide the quantisation steps of Radiance files.
         turned: Whether to apply the orientation tag.
         counts: Whether samples of, say, 10 bits keep their values. Otherwise they are stretched to 16 bits.
+        fourth: Whether a fourth channel is kept, since it may be no alpha.
     """
     with naming(path):
         require(path.is_file(), "no such file")
         require(path.stat().st_size, "the file is empty")
         if path.suffix.lower() == ".npy":
-            return _load_array(path)
+            return _load_array(path, fourth)
         if path.suffix.lower() in RAW_SUFFIXES:
             return upright(_in_rec709(path), raw_tags(path).orientation if turned else 1)
-        return np.ascontiguousarray(_decode(path, dither, turned, counts))
+        return np.ascontiguousarray(_decode(path, dither, turned, counts, fourth))
 
 
 def read_tags(path: Path) -> Tags:

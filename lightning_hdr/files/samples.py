@@ -9,6 +9,8 @@ from torch import Tensor
 from lightning_hdr.contracts import BracketSample, ModuloSample
 from lightning_hdr.files.atomic import write_text
 from lightning_hdr.files.image_writer import write_image
+from lightning_hdr.files.sensor_tags import Sensor
+from lightning_hdr.imaging.mosaic import to_mosaic
 
 
 def write_tensor(path: Path, image: Tensor, credits: Mapping[str, str] | None = None) -> None:
@@ -16,9 +18,17 @@ def write_tensor(path: Path, image: Tensor, credits: Mapping[str, str] | None = 
     write_image(path, image[0].permute(1, 2, 0).contiguous().cpu().numpy(), credits)
 
 
-def write_modulo(path: Path, sample: ModuloSample) -> None:
-    """Write the first modulo image, in 8 bits if they hold it and else in 16."""
-    write_tensor(path, sample.modulo.to(torch.uint8 if sample.period <= 256 else torch.uint16))
+def write_modulo(path: Path, sample: ModuloSample, bayer: str | None = None) -> None:
+    """Write the first modulo image with its depths, in 8 bits if they hold it and else in 16.
+
+    One channel is a mosaic if `bayer` gives its pattern. Four planes become an RGGB mosaic.
+    """
+    counts = sample.modulo
+    if counts.shape[1] == 4:
+        counts, bayer = to_mosaic(counts), "RGGB"
+    sensor = Sensor(int(sample.peak[0]).bit_length(), sample.period.bit_length() - 1, bayer)
+    pixels = counts[0].to(torch.uint8 if sample.period <= 256 else torch.uint16).permute(1, 2, 0)
+    write_image(path, pixels.cpu().numpy(), description=sensor.description())
 
 
 def bracket_names(frames: int) -> list[str]:

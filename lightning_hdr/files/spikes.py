@@ -28,11 +28,6 @@ def _unpack(frames: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return np.unpackbits(frames, axis=1, bitorder="little").reshape(-1, *size)[:, ::-1]
 
 
-def read_spikes(path: Path, size: tuple[int, int] = SPIKE_SIZE) -> np.ndarray:
-    """Return a stream of (height, width) frames as (frames, H, W) booleans, upright."""
-    return _unpack(_frames(path, size), size).astype(bool)
-
-
 def count_spikes(path: Path, size: tuple[int, int] = SPIKE_SIZE, span: tuple[int, int] | None = None) -> np.ndarray:
     """Return the (H, W) spikes per pixel from frame `span[0]` up to, but without, `span[1]`; by default in all."""
     frames = _frames(path, size)

@@ -39,6 +39,7 @@ class Tags(NamedTuple):
         lossy: Whether compression has changed the values.
         floats: Whether the samples are floating point.
         ours: Whether this suite wrote the file as a result.
+        description: The text that describes the image.
     """
 
     seconds: float | None = None
@@ -52,6 +53,7 @@ class Tags(NamedTuple):
     lossy: bool = False
     floats: bool = False
     ours: bool = False
+    description: str = ""
 
 
 def check_size(height: int, width: int) -> None:
@@ -147,4 +149,5 @@ def tags_of(file: Any) -> Tags:
         lossy=kind in ("jpeg", "webp", "heif") or "jpeg" in _text(spec, "compression").lower(),
         floats=str(spec.format) in ("half", "float", "double"),
         ours=_text(spec, "Software").startswith(SOFTWARE),
+        description=_text(spec, "ImageDescription"),
     )

@@ -12,6 +12,8 @@ from lightning_hdr.imaging.tone import GAMMA, luminance, power
 _KEY = 0.17  # Where the median lands, as a share of white.
 _ABOVE, _BELOW = 2.3, 3.2  # Stops that large areas may lie from the median.
 _KNEE = 0.55
+_CALM_RADIUS = 3  # Pixels.
+_CALM_PALENESS = 0.7  # The share of its colour that an unsure area loses.
 
 
 def _illumination(stops: Tensor) -> Tensor:
@@ -43,3 +45,12 @@ def preview(hdr: Tensor) -> Tensor:
     # A soft shoulder on each channel, which fades bright colours towards white as film does.
     over = (shown - _KNEE).clamp_min_(0).div_(1 - _KNEE)
     return power(shown.clamp_(0, _KNEE).add_(over.div_(over + 1), alpha=1 - _KNEE), 1 / GAMMA)
+
+
+def calmed(hdr: Tensor, unsure: Tensor) -> Tensor:
+    """Return a (1, C, H, W) image whose (1, H, W) unsure areas are smooth and pale, where wrong counts are confetti."""
+    if not unsure.any():
+        return hdr
+    weight = box_mean(unsure[:, None].float(), _CALM_RADIUS).mul_(3).clamp_max_(1)
+    smooth = box_mean(hdr, _CALM_RADIUS)
+    return hdr.lerp(smooth.lerp(luminance(smooth), _CALM_PALENESS), weight)

@@ -5,15 +5,18 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeVar
 
 from torch import nn
 
 from lightning_hdr.errors import InputError, naming, require
+from lightning_hdr.files.folders import TORCH_SUFFIXES, list_files
 from lightning_hdr.files.weights import Weights, read_weights
 from lightning_hdr.inference.catalogue import catalogued, weights_path
 from lightning_hdr.networks.base import Network
 
+Kind = TypeVar("Kind")
 _SPARE_PARAMETERS = 30_000_000  # A constructor may build a backbone and keep a part of it.
 _LAYER_COST = 10_000  # A tensor counts as this many more, so that millions of tiny layers are stopped too.
 _plugins: set[str] = set()
@@ -22,12 +25,14 @@ _plugins: set[str] = set()
 def load_plugins(names: Iterable[str]) -> None:
     """Import users' modules, by name or as `.py` paths, and let checkpoints name their networks."""
     for name in names:
-        _load_plugin(name)
+        load_plugin(name)
 
 
-def _load_plugin(plugin: str) -> None:
+def load_plugin(plugin: str) -> ModuleType:
+    """Do as `load_plugins` for one module, and return it."""
     path = Path(plugin)
     folder, name = (path.parent, path.stem) if path.suffix == ".py" else (Path(), plugin)
+    require(path.suffix != ".py" or path.is_file(), f"plugin {plugin}: no such file")
     if str(folder.resolve()) not in sys.path:
         sys.path.append(str(folder.resolve()))
     importlib.invalidate_caches()
@@ -37,8 +42,9 @@ def _load_plugin(plugin: str) -> None:
         raise InputError(f"plugin {plugin}: {error}") from error
     if (folder / f"{name}.py").is_file():
         hidden = Path(module.__file__ or "").resolve() != (folder / f"{name}.py").resolve()
-        require(not hidden, f"plugin {plugin}: an installed module is also called '{name}'; rename the file")
+        require(not hidden, f"plugin {plugin}: another module is also called '{name}'; rename the file")
     _plugins.add(name)
+    return module
 
 
 def plugins() -> list[Path]:
@@ -47,18 +53,37 @@ def plugins() -> list[Path]:
     return [Path(file) for name in sorted(names) if (file := getattr(sys.modules.get(name), "__file__", None))]
 
 
-def network_class(spec: dict[str, Any]) -> type[Network]:
-    """Return the class that a stored spec names, if it is one of ours or of a loaded plugin."""
-    module, _, name = str(spec["class_path"]).rpartition(".")
-    trusted = any(f"{module}.".startswith(f"{prefix}.") for prefix in ("lightning_hdr.networks", *_plugins))
-    require(trusted, f"its network is defined in '{module}'; if you trust that code, add --plugin {module}")
-    try:
-        found = getattr(importlib.import_module(module), name, None)
-    except ModuleNotFoundError:
-        found = None
-    if not (isinstance(found, type) and issubclass(found, Network)):
-        raise InputError(f"{spec['class_path']} is not a known network")
+def known_class(class_path: str, base: type[Kind], package: str) -> type[Kind]:
+    """Return a subclass of `base` that a file names.
+
+    It must be in our `package` or in a plugin, or have been defined already. A file cannot make us import other code.
+    """
+    module, _, name = class_path.rpartition(".")
+    if any(f"{module}.".startswith(f"{prefix}.") for prefix in (package, *_plugins)):
+        try:
+            found = getattr(importlib.import_module(module), name, None)
+        except ModuleNotFoundError:
+            found = None
+    else:  # Looking at the subclasses runs no code, while a module's attributes may import lazily.
+        defined = {f"{each.__module__}.{each.__qualname__}": each for each in _descendants(base)}
+        found = defined.get(class_path)
+        if found:
+            found = vars(sys.modules.get(module, found)).get(name, found)  # A notebook may have defined it twice.
+        hint = "define it first" if module == "__main__" else f"import it, or add --plugin {module}"
+        require(found, f"its class {name} is defined in '{module}'; if you trust that code, {hint}")
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{class_path} is not a known {base.__name__.lower()}")
     return found
+
+
+def _descendants(kind: type) -> list[type]:
+    children: list[type] = kind.__subclasses__()
+    return [each for child in children for each in (child, *_descendants(child))]
+
+
+def network_class(spec: dict[str, Any]) -> type[Network]:
+    """Return the network class that a stored spec names."""
+    return known_class(str(spec["class_path"]), Network, "lightning_hdr.networks")
 
 
 def fill(network: Network, weights: Weights) -> None:
@@ -71,13 +96,14 @@ def fill(network: Network, weights: Weights) -> None:
 
 def stored_weights(name: str | Path) -> Weights:
     """Read the weights that `weights_path` finds, with the settings that a shipped method gives them."""
-    weights, entry = read_weights(weights_path(name)), catalogued(name)
-    settings = entry.settings if entry else ()
-    return (
-        weights._replace(spec=weights.spec | {"init_args": weights.spec["init_args"] | dict(settings)})
-        if settings
-        else weights
-    )
+    path = weights_path(name)
+    weights = read_weights(path)
+    if weights.release and Path(name).is_dir():
+        alone = len(weights.files) == len(list_files(path.parent, TORCH_SUFFIXES))
+        require(alone, f"{name}: holds the files of several networks; name one of them")
+    if (entry := catalogued(name)) and entry.settings:
+        return weights._replace(spec=weights.spec | {"init_args": weights.spec["init_args"] | dict(entry.settings)})
+    return weights
 
 
 @contextmanager
@@ -104,6 +130,8 @@ def rebuild(weights: Weights) -> Network:
     except (IndexError, OverflowError, RuntimeError, TypeError) as error:
         raise InputError(f"its network's settings are not valid: {error}") from error
     fill(network, weights)
+    if weights.release:  # Published weights were trained and scored in float32.
+        network.half_precision = False
     return network.eval()
 
 

@@ -6,10 +6,11 @@ from torch import Tensor
 
 from lightning_hdr.contracts import BracketSample, Estimate
 from lightning_hdr.errors import require
-from lightning_hdr.imaging.attention import bracket_angle, limit, soften
+from lightning_hdr.imaging.attention import soften
 from lightning_hdr.modules.tasks import MergeModule
 from lightning_hdr.networks.attendense import AttenDense
 from lightning_hdr.networks.base import Network
+from lightning_hdr.networks.layers import AttentionMask
 
 
 class MaskWeightedModule(MergeModule):
@@ -36,18 +37,13 @@ class MaskWeightedModule(MergeModule):
     ) -> None:
         super().__init__(network, **kwargs)
         require(0 <= alpha <= 1, f"alpha must be from 0 to 1, not {alpha}")
-        require(t1 < t2, f"t1 ({t1}) must be below t2 ({t2})")
-        require(patch > 0 and patch % 2, f"patch must be odd and positive, not {patch}")
         self.alpha = alpha
-        self.t1 = t1
-        self.t2 = t2
-        self.patch = patch
+        self.attention = AttentionMask(t1, t2, patch)
         self.clip_alike = clip_alike
 
     def mask(self, sample: BracketSample) -> Tensor:
         """Return the (B, H, W) attention mask in [0, 1], before softening."""
-        angle = bracket_angle(sample.frames, self.patch, sample.exposures if self.clip_alike else None)
-        return limit(angle, self.t1, self.t2)
+        return self.attention(sample.frames, sample.exposures if self.clip_alike else None)
 
     def weighted(self, errors: Tensor, sample: BracketSample) -> Tensor:
         """Weight (B, 3, H, W) errors by the softened mask."""

@@ -10,7 +10,7 @@ from lightning_hdr.imaging.tone import mu_law
 from lightning_hdr.modules.tasks import MergeModule
 from lightning_hdr.networks.ahdrnet import AHDRNet
 from lightning_hdr.networks.kalantari import KalantariNet
-from lightning_hdr.networks.safnet_s import SAFNetS
+from lightning_hdr.networks.safnet_base import SelectiveAlignment
 from lightning_hdr.networks.wu import Wu
 
 
@@ -51,7 +51,7 @@ class KalantariModule(MergeModule):
 
     def on_train_batch_start(self, *_: Any, **__: Any) -> None:
         """Choose the stage."""
-        self._copying = self.network.variant == "wie" and self.global_step < self.refine_from * self.trainer.max_steps
+        self._copying = self.network.variant == "wie" and self.global_step < self.refine_from * self.total_steps
 
     def losses(self, sample: BracketSample) -> dict[str, Tensor]:
         """Return the loss."""
@@ -80,13 +80,13 @@ class SAFNetSModule(MergeModule):
     """The absolute error after the mu-law, plus that and a census loss of the merge before the refiner.
 
     Args:
-        network: The network to train.
+        network: SAFNet-S or the full SAFNet.
         merge_weight: Weight of the unrefined merge's two losses, which teach the flow and the masks.
     """
 
-    network: SAFNetS
+    network: SelectiveAlignment
 
-    def __init__(self, network: SAFNetS, merge_weight: float = 0.1, **kwargs: Any) -> None:
+    def __init__(self, network: SelectiveAlignment, merge_weight: float = 0.1, **kwargs: Any) -> None:
         super().__init__(network, **kwargs)
         self.merge_weight = merge_weight
 

@@ -1,90 +1,25 @@
-"""Optimisers and the learning-rate schedule."""
+"""The choice of optimiser, and the learning-rate schedule."""
 
+import inspect
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import torch
-from torch import Tensor, nn
+from torch import nn
+from torch.optim import Optimizer
 
-from lightning_hdr.errors import unknown
-from lightning_hdr.imaging.precision import fast_dtype
+from lightning_hdr.errors import InputError, require, unknown
+from lightning_hdr.modules.muon import Muon
 
-
-def orthogonalise(matrices: Tensor) -> Tensor:
-    """Push the singular values of (B, rows, columns) towards 1 with Muon's five quintic Newton-Schulz steps.
-
-    It is quickest with no more rows than columns. Rows and columns of zeros stay so, and change nothing else.
-    """
-    dtype = torch.bfloat16 if fast_dtype(matrices.device) == torch.bfloat16 else torch.float32
-    x = (matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp_min(1e-12)).to(dtype)
-    for _ in range(5):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
-    return x.float()
-
-
-def _sides(weight: Tensor) -> list[int]:
-    """Return the shorter and the longer side of a kernel as a matrix."""
-    return sorted([len(weight), weight.numel() // len(weight)])
-
-
-def _batches(weights: list[Tensor]) -> list[list[Tensor]]:
-    """Group the kernels that are orthogonalised together. A GPU prefers a few padded batches to many launches."""
-    groups: dict[object, list[Tensor]] = {}
-    for weight in weights:
-        short, long = _sides(weight)
-        groups.setdefault((short, long) if weight.is_cpu else (short - 1).bit_length() // 4, []).append(weight)
-    return list(groups.values())
-
-
-def _slots(batch: Tensor, weights: list[Tensor]) -> list[Tensor]:
-    """Return, for each kernel, a view of its shape into one matrix of a padded batch."""
-    slots = []
-    for matrix, weight in zip(batch, weights, strict=True):
-        short, long = _sides(weight)
-        used = matrix[:short, :long]
-        slots.append((used if len(weight) == short else used.T).unflatten(1, weight.shape[1:]))
-    return slots
-
-
-class Muon(torch.optim.AdamW):
-    """Muon (Jordan et al., 2024) for kernels and matrices, AdamW for the other parameters.
-
-    `torch.optim.Muon` takes no convolution kernels. Updates are scaled to AdamW's size,
-    so one learning rate serves both.
-    """
-
-    @torch.no_grad()
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Update all parameters that have a gradient."""
-        with torch.enable_grad():
-            loss = closure() if closure else None
-        for group in self.param_groups:
-            kernels = [each for each in group["params"] if each.grad is not None and each.ndim > 1]
-            for weights in _batches([each for each in kernels if _sides(each)[0] >= 8]):
-                self._update(weights, group["lr"], group["weight_decay"])
-        super().step()
-        return loss
-
-    def _update(self, weights: list[Any], rate: float, decay: float) -> None:
-        """Take one step for a batch of kernels."""
-        for weight in weights:
-            if not self.state[weight]:  # AdamW expects a step count in every state that it loads.
-                self.state[weight].update(step=torch.tensor(0.0), momentum=torch.zeros_like(weight))
-        gradients, momenta = [each.grad for each in weights], [self.state[each]["momentum"] for each in weights]
-        torch._foreach_lerp_(momenta, gradients, 0.05)
-        torch._foreach_lerp_(gradients, momenta, 0.95)  # Nesterov's look ahead.
-        shorts, longs = zip(*map(_sides, weights), strict=True)
-        batch = weights[0].new_zeros(len(weights), max(shorts), max(longs))
-        torch._foreach_copy_(_slots(batch, weights), gradients)
-        torch._foreach_copy_(gradients, _slots(orthogonalise(batch), weights))
-        torch._foreach_mul_(gradients, [-0.2 * rate * long**0.5 for long in longs])
-        torch._foreach_mul_(weights, 1 - rate * decay)
-        torch._foreach_add_(weights, gradients)
-        for weight in weights:
-            weight.grad = None  # Keeps AdamW off this parameter.
+_KINDS: dict[str, Callable[..., Optimizer]] = {
+    **{name.lower(): kind for name, kind in vars(torch.optim).items() if isinstance(kind, type) and kind != Optimizer},
+    "adam": torch.optim.AdamW,  # The same but for its weight decay, which is decoupled.
+    "amsgrad": partial(torch.optim.AdamW, amsgrad=True),
+    "muon": Muon,
+}
 
 
 @dataclass
@@ -92,17 +27,18 @@ class OptimizerSettings:
     """How weights are updated.
 
     Attributes:
-        name: `adam`, `amsgrad` or `muon`.
+        name: `adam`, `amsgrad`, `muon`, or any class of `torch.optim`, such as `sgd`.
         lr: Peak learning rate.
         betas: Adam's decay rates.
-        weight_decay: Decoupled, as in AdamW.
+        weight_decay: Decoupled, as in AdamW, for `adam`, `amsgrad` and `muon`.
         warmup: Share of the steps over which the rate rises from 0.
         decay_from: Share of the steps after which the rate falls.
         decay_to: The last step's rate, as a share of `lr`.
         decay: Shape of the fall.
+        arguments: More arguments of the optimiser's class, such as `momentum`.
     """
 
-    name: Literal["adam", "amsgrad", "muon"] = "adam"
+    name: str = "adam"
     lr: float = 1e-3
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.0
@@ -110,17 +46,53 @@ class OptimizerSettings:
     decay_from: float = 0.5
     decay_to: float = 0.02
     decay: Literal["linear", "cosine"] = "linear"
+    arguments: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for setting, known in (("name", ("adam", "amsgrad", "muon")), ("decay", ("linear", "cosine"))):
-            if getattr(self, setting) not in known:
-                raise unknown(f"optimizer {setting}", getattr(self, setting), known)
+        key = self.name.lower().removeprefix("torch.optim.")
+        if key not in _KINDS:
+            raise unknown("optimizer name", self.name, _KINDS)
+        if self.decay not in ("linear", "cosine"):
+            raise unknown("optimizer decay", self.decay, ("linear", "cosine"))
+        accepted = inspect.signature(_KINDS[key]).parameters
+        for name in self.arguments.keys() - accepted.keys():
+            raise unknown("optimizer setting", name, [*accepted, *(each.name for each in fields(self))])
+        self._kind = _KINDS[key]
 
-    def build(self, network: nn.Module) -> torch.optim.Optimizer:
+    @classmethod
+    def of(cls, given: "OptimizerLike") -> "OptimizerSettings":
+        """Return the settings for a name, a dict of settings, a class, or a function of the parameters."""
+        if isinstance(given, OptimizerSettings):
+            return given
+        if isinstance(given, str):
+            return cls(given)
+        if isinstance(given, Mapping):
+            flat = {"name": given["class_path"], **given.get("init_args", {})} if "class_path" in given else dict(given)
+            own = {each.name: flat.pop(each.name) for each in fields(cls) if each.name in flat}
+            return cls(**own | {"arguments": own.get("arguments", {}) | flat})
+        require(not isinstance(given, Optimizer), "give the optimiser's class, as in partial(torch.optim.SGD, lr=0.1)")
+        require(callable(given), f"optimizer must be a dict of settings or a class, not {type(given).__name__}")
+        settings = cls()
+        settings._kind = _AsGiven(given)
+        return settings
+
+    @property
+    def is_callers(self) -> bool:
+        """Tell whether the caller's own class or function builds the optimiser, with its own learning rate."""
+        return isinstance(self._kind, _AsGiven)
+
+    def group_settings(self) -> dict[str, Any]:
+        """Return the settings that this kind of optimiser takes."""
+        accepted = inspect.signature(self._kind).parameters
+        shared = {"lr": self.lr, "betas": tuple(self.betas), "weight_decay": self.weight_decay}
+        return {name: value for name, value in shared.items() if name in accepted} | self.arguments
+
+    def build(self, network: nn.Module) -> Optimizer:
         """Return the optimiser of a network's parameters."""
-        kind = Muon if self.name == "muon" else torch.optim.AdamW
-        amsgrad = self.name == "amsgrad"
-        return kind(network.parameters(), self.lr, self.betas, weight_decay=self.weight_decay, amsgrad=amsgrad)
+        try:
+            return self._kind(network.parameters(), **self.group_settings())
+        except ValueError as error:
+            raise InputError(f"optimizer: {error}") from error
 
     def rate(self, step: int, steps: int) -> float:
         """Return the share of `lr` at a step, counted from 0."""
@@ -129,3 +101,19 @@ class OptimizerSettings:
         if self.decay == "cosine":
             fallen = (1 - math.cos(math.pi * fallen)) / 2
         return rise * (1 - fallen * (1 - self.decay_to))
+
+
+class _AsGiven:
+    """A caller's way to build an optimiser. Its signature takes none of our settings."""
+
+    def __init__(self, build: Callable[..., Optimizer]) -> None:
+        self.build = build
+
+    def __call__(self, parameters: Any) -> Optimizer:
+        return self.build(parameters)
+
+
+if TYPE_CHECKING:
+    OptimizerLike: TypeAlias = OptimizerSettings | str | Mapping[str, Any] | Callable[..., Optimizer]
+else:  # The command line reads this annotation, and offers the fields of the settings.
+    OptimizerLike = OptimizerSettings

@@ -1,5 +1,7 @@
 """One base class per task. Each trains any network whose `estimate` is differentiable."""
 
+from collections.abc import Mapping
+
 from torch import Tensor
 
 from lightning_hdr.contracts import BracketSample, ModuloSample, Sample, target_of
@@ -14,9 +16,9 @@ class UnwrapModule(HDRModule):
     task = "unwrap"
     monitor: tuple[str, str] | None = ("wrong_percent", "min")
 
-    def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
+    def losses(self, sample: ModuloSample) -> Tensor | Mapping[str, Tensor]:
         """Return the mean absolute error, in periods."""
-        return {"loss": (self.network.estimate(sample).hdr - target_of(sample)).abs().mean() / sample.period}
+        return {"loss": (self.estimate(sample).hdr - target_of(sample)).abs().mean() / sample.period}
 
 
 class MergeModule(HDRModule):
@@ -25,9 +27,9 @@ class MergeModule(HDRModule):
     task = "merge"
     monitor = ("psnr_mu", "max")
 
-    def losses(self, sample: BracketSample) -> dict[str, Tensor]:
+    def losses(self, sample: BracketSample) -> Tensor | Mapping[str, Tensor]:
         """Return the mean absolute error after the mu-law."""
-        return {"loss": (mu_law(self.network.estimate(sample).hdr) - mu_law(target_of(sample))).abs().mean()}
+        return {"loss": (mu_law(self.estimate(sample).hdr) - mu_law(target_of(sample))).abs().mean()}
 
 
 class ExpandModule(HDRModule):
@@ -36,7 +38,7 @@ class ExpandModule(HDRModule):
     task = "expand"
     monitor = ("psnr_mu", "max")
 
-    def losses(self, sample: Sample) -> dict[str, Tensor]:
+    def losses(self, sample: Sample) -> Tensor | Mapping[str, Tensor]:
         """Return the mean absolute error after the mu-law."""
         result, target = (to_unit(image, sample) for image in (self.estimate(sample).hdr, target_of(sample)))
         return {"loss": (mu_law(result) - mu_law(target)).abs().mean()}

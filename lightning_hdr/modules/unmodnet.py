@@ -47,9 +47,9 @@ class UnModNetModule(UnwrapModule):
         self.own_masks_from = own_masks_from
         self._on_own_masks = False
         # DDP would wait for the gradients of the part that a stage does not run.
-        network.predictor.requires_grad_(stage != "edges")
-        if network.separator:
-            network.separator.requires_grad_(stage != "masks")
+        idle = {"edges": network.predictor, "masks": network.separator}.get(stage)
+        if idle:
+            idle.requires_grad_(False)
 
     def _levels(self, counts: Tensor, sample: ModuloSample) -> Tensor:
         """Return (B, 1, 1, 1) numbers of masks already added, up to the one whose next mask is empty."""
@@ -86,4 +86,4 @@ class UnModNetModule(UnwrapModule):
 
     def on_train_batch_start(self, *_: Any, **__: Any) -> None:
         """Turn the second pass on when its time has come."""
-        self._on_own_masks = self.global_step >= self.own_masks_from * self.trainer.max_steps
+        self._on_own_masks = self.global_step >= self.own_masks_from * self.total_steps

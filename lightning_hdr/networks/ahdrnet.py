@@ -1,5 +1,7 @@
 """AHDRNet (Yan et al., CVPR 2019): attention on the outer frames, then dilated dense blocks at full size."""
 
+from types import MappingProxyType
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -30,12 +32,17 @@ class AHDRNet(DirectMerger):
         width: Channels; the paper has 64. The dense blocks grow by half of it.
         frames: Frames per bracket. The middle one is the reference.
         residual: As in `AttenDense`; not in the paper.
+        linear_end: Whether no activation stands between the last two layers, as in the authors' release.
     """
 
-    multiple, halo, tile = 1, 44, 512
+    added_settings = MappingProxyType({"linear_end": False})
+    multiple = 1
+    halo = 44
+    tile = 512
 
-    def __init__(self, width: int = 64, frames: int = 3, residual: bool = False) -> None:
+    def __init__(self, width: int = 64, frames: int = 3, residual: bool = False, linear_end: bool = True) -> None:
         super().__init__(width, frames, residual)
+        self.linear_end = linear_end
         self.encode = nn.Sequential(DilatedConv(6, width), nn.LeakyReLU(inplace=True))
         self.attention = nn.ModuleList(
             nn.Sequential(
@@ -55,7 +62,9 @@ class AHDRNet(DirectMerger):
 
     def logits(self, inputs: list[Tensor]) -> tuple[Tensor, Maps]:
         """See the base class."""
-        encoded, middle, maps = [self.encode(each) for each in inputs], self.frames // 2, {}
+        encoded = [self.encode(each) for each in inputs]
+        middle = self.frames // 2
+        maps = {}
         outer = (index for index in range(self.frames) if index != middle)
         for index, attend in zip(outer, self.attention, strict=True):
             attention = attend(torch.cat([encoded[index], encoded[middle]], 1))
@@ -64,4 +73,5 @@ class AHDRNet(DirectMerger):
         stages = [self.fuse(torch.cat(encoded, 1))]
         for block in self.blocks:
             stages.append(block(stages[-1]))
-        return self.output(F.leaky_relu_(self.last(self.join(torch.cat(stages[1:], 1)) + encoded[middle]))), maps
+        features = self.last(self.join(torch.cat(stages[1:], 1)) + encoded[middle])
+        return self.output(features if self.linear_end else F.leaky_relu_(features)), maps

@@ -1,5 +1,7 @@
 """AttenDense (Metwaly and Monga): merge a bracket with no alignment step."""
 
+from types import MappingProxyType
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -60,9 +62,12 @@ class AttenDense(DirectMerger):
             their activations grow past the range of float16.
     """
 
-    multiple, halo, tile = 16, 176, 1536
+    added_settings = MappingProxyType({"normalised": False})
+    multiple = 16
+    halo = 176
+    tile = 1536
 
-    def __init__(self, width: int = 64, frames: int = 3, residual: bool = False, normalised: bool = False) -> None:
+    def __init__(self, width: int = 20, frames: int = 3, residual: bool = True, normalised: bool = True) -> None:
         super().__init__(width, frames, residual)
         self.encoders = nn.ModuleList(
             nn.ModuleList([_down(6, width), _down(width, 2 * width), _down(2 * width, 4 * width)])

@@ -1,19 +1,19 @@
 """What every network has in common."""
 
-import inspect
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lightning_hdr.contracts import Estimate
+from lightning_hdr.recorded import Recorded
 
 _WIDEST_SPREAD = 1000  # Single activations reach some tens of standard deviations.
 
 
-class Network(nn.Module):
+class Network(Recorded, nn.Module):
     """A network that is a Method and can be rebuilt from its checkpoint.
 
     A subclass sets `task` and implements `estimate`. Its constructor takes plain values
@@ -25,25 +25,16 @@ class Network(nn.Module):
     """Whether `estimate` takes a mosaic's four planes. Otherwise it gets them as two RGB images."""
     added_settings: ClassVar[Mapping[str, Any]] = {}
     """For each argument that stored files may lack because it is newer, the value that they were made with."""
-    settings: dict[str, Any]
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        """Record the constructor's arguments, defaults included, so that later defaults cannot change them."""
-        network = super().__new__(cls)
-        signature = inspect.signature(cls.__init__)
-        bound = signature.bind_partial(network, *args, **kwargs)
-        bound.apply_defaults()
-        network.settings = {}
-        for name, value in list(bound.arguments.items())[1:]:
-            if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
-                network.settings |= value
-            elif signature.parameters[name].kind is not inspect.Parameter.VAR_POSITIONAL:
-                network.settings[name] = value
-        return network
+    half_precision: bool = True
+    """Whether inference may run its convolutions in half precision."""
 
     def estimate(self, sample: Any) -> Estimate:
         """Map the task's sample, of any size, to an HDR image of that size."""
         raise NotImplementedError
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Return `estimate` of a sample, unless a subclass has a forward pass of its own."""
+        return self.estimate(*args, **kwargs)
 
     def fits_float16(self) -> bool:
         """Tell whether the activations that batch norm has seen stay well below float16's greatest value, 65,504."""
@@ -53,10 +44,6 @@ class Network(nn.Module):
     def use_channels_last(self) -> None:
         """Store the kernels in the layout that convolutions run fastest in."""
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
-
-    def spec(self) -> dict[str, Any]:
-        """Return the class path and arguments that rebuild this network."""
-        return {"class_path": f"{type(self).__module__}.{type(self).__qualname__}", "init_args": self.settings}
 
 
 def pad_to_multiple(image: Tensor, multiple: int, at_least: int = 0) -> Tensor:

@@ -58,7 +58,7 @@ class DrTMO(SingleImage):
         levels: Halvings, 3 or more. The paper's 9 take its 512-pixel input down to one pixel.
     """
 
-    def __init__(self, width: int = 64, levels: int = 9) -> None:
+    def __init__(self, width: int = 8, levels: int = 5) -> None:
         super().__init__()
         require(width > 0 and 3 <= levels <= 9, "DrTMO needs a positive width and 3 to 9 levels")
         self.multiple = 2**levels

@@ -40,7 +40,7 @@ class HDRCNN(SingleImage):
         width: Channels of the first level; the paper has 64.
     """
 
-    def __init__(self, width: int = 64) -> None:
+    def __init__(self, width: int = 12) -> None:
         super().__init__()
         require(width > 0, "HDRCNN needs a positive width")
         widths = [3, width, 2 * width, 4 * width, 8 * width, 8 * width]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from types import MappingProxyType
 
 import torch
 from torch import Tensor, nn
@@ -44,13 +45,15 @@ class JumpNet(JumpScorer):
         transposed: Whether `estimate` averages the scores of the image and of its transpose, in twice the time.
     """
 
+    added_settings = MappingProxyType({"beats": False, "refined": 0, "normalised": False})
+
     def __init__(
         self,
         widths: Sequence[int] = (32, 64, 96, 128, 128),
-        passes: int = 2,
-        beats: bool = False,
-        refined: int = 0,
-        normalised: bool = False,
+        passes: int = 1,
+        beats: bool = True,
+        refined: int = 3,
+        normalised: bool = True,
         transposed: bool = False,
     ) -> None:
         super().__init__()

@@ -24,7 +24,7 @@ class KalantariNet(FixedBracket):
         variant: What it predicts: the image (`direct`), blend weights (`we`), or those and refined frames (`wie`).
     """
 
-    def __init__(self, width: int = 100, frames: int = 3, variant: Literal["direct", "we", "wie"] = "we") -> None:
+    def __init__(self, width: int = 32, frames: int = 3, variant: Literal["direct", "we", "wie"] = "we") -> None:
         super().__init__(width, frames)
         self.variant = variant
         outputs, half = {"direct": 3, "we": 3 * frames, "wie": 6 * frames}[variant], max(1, width // 2)

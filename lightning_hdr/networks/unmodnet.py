@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from types import MappingProxyType
 
 import torch
 from torch import Tensor, nn
@@ -54,25 +55,30 @@ def _by_maximum(image: Tensor) -> Tensor:
 class EdgeSeparator(nn.Module):
     """Tells modulo edges from intensity edges."""
 
-    def __init__(self, channels: int, width: int, cell: int, dropout: float) -> None:
+    def __init__(self, channels: int, width: int, cell: int, dropout: float, released: bool, grid: int) -> None:
         super().__init__()
 
         def level(inputs: int, outputs: int, cell: int) -> nn.Module:
-            attention = RegionAttention(outputs, outputs // 8, cell)
-            return nn.Sequential(conv(inputs, outputs, 1), attention, Bottleneck(outputs, dropout))
+            attention = RegionAttention(outputs, outputs // 8, cell, grid)
+            entry = conv(inputs, outputs, 1, plain=released)
+            return nn.Sequential(entry, attention, Bottleneck(outputs, dropout, "norm" if released else "relu"))
 
+        self.released = released
         self.stem = conv(2 * channels, width, 7)
         self.entry = conv(width, width, 3)
         self.down = nn.ModuleList([level(width, 2 * width, cell), level(2 * width, 4 * width, cell // 2)])
-        self.middle = Bottleneck(4 * width, dropout)
-        self.grow = nn.ModuleList([up_conv(4 * width, 2 * width), up_conv(2 * width, width)])
+        self.middle = Bottleneck(4 * width, dropout, "end" if released else "relu")
+        self.grow = nn.ModuleList([up_conv(4 * width, 2 * width, released), up_conv(2 * width, width, released)])
         self.up = nn.ModuleList([level(4 * width, 2 * width, cell // 2), level(2 * width, width, cell)])
         self.head = nn.Sequential(conv(2 * width, width, 3), nn.Conv2d(width, channels, 7, padding=3), nn.Tanh())
 
     def forward(self, counts: Tensor) -> Tensor:
         """Return (B, C, H, W) logits of the modulo edges in partly unwrapped counts."""
-        edges = _by_maximum(laplacian(counts).abs())
-        stem = self.stem(torch.cat([_by_maximum(counts), edges], 1))
+        return self.separate(_by_maximum(counts), _by_maximum(laplacian(counts).abs()))
+
+    def separate(self, image: Tensor, edges: Tensor) -> Tensor:
+        """Do as `forward`, given the image and its absolute Laplacian, each over its maximum."""
+        stem = self.stem(torch.cat([image, edges], 1))
         features, skips = self.entry(stem), []
         for down in self.down:
             skips.append(features)
@@ -80,35 +86,47 @@ class EdgeSeparator(nn.Module):
         for _ in range(6):  # One set of weights, as in the authors' release.
             features = self.middle(features)
         for grow, up in zip(self.grow, self.up, strict=True):
-            features = up(torch.cat([grow(features), skips.pop()], 1))
-        return self.head(torch.cat([features, stem], 1)).float() + edges
+            features = up(self._join(grow(features), skips.pop()))
+        return self.head(self._join(features, stem)).float() + edges
+
+    def _join(self, decoded: Tensor, skip: Tensor) -> Tensor:
+        return torch.cat([skip, decoded] if self.released else [decoded, skip], 1)
 
 
 class MaskPredictor(nn.Module):
     """An attention U-Net that predicts where one more period is missing."""
 
-    def __init__(self, channels: int, width: int, cell: int, dropout: float) -> None:
+    def __init__(self, channels: int, width: int, cell: int, dropout: float, released: bool, grid: int) -> None:
         super().__init__()
 
         def level(inputs: int, outputs: int) -> nn.Module:
-            return nn.Sequential(conv(inputs, outputs, 1), Bottleneck(outputs, dropout))
+            entry = conv(inputs, outputs, 1, plain=released)
+            return nn.Sequential(entry, Bottleneck(outputs, dropout, "norm" if released else "relu"))
 
-        half, widths = width // 2, [width << index for index in range(4)]
+        self.released = released
+        half = width // 2
+        widths = [width << index for index in range(4)]
         self.image_features = conv(channels, half, 7)
         self.edge_features = nn.Sequential(
-            conv(channels, half, 7), RegionAttention(half, half // 2, cell), DenseResidual(half, half // 2)
+            conv(channels, half, 7),
+            RegionAttention(half, half // 2, cell, grid),
+            DenseResidual(half, half // 2, released),
         )
-        self.entry = nn.Sequential(conv(width, width, 1), SqueezeExcitation(width), level(width, width))
+        self.entry = nn.Sequential(conv(width, width, 1, plain=released), SqueezeExcitation(width), level(width, width))
         self.down = nn.ModuleList(nn.Sequential(conv(each, each, 4, 2), level(each, 2 * each)) for each in widths)
         self.grow = nn.ModuleList(up_conv(2 * each, each) for each in widths[::-1])
-        self.gates = nn.ModuleList(AttentionGate(each) for each in widths[::-1])
+        self.gates = nn.ModuleList(AttentionGate(each, released) for each in widths[::-1])
         self.up = nn.ModuleList(level(2 * each, each) for each in widths[::-1])
         self.head = nn.Conv2d(width, channels, 1)
 
     def forward(self, counts: Tensor, edges: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Return (B, C, H, W) logits of the next mask, and the (B, 1, h, w) gates, finest first."""
         edges = edges.contiguous(memory_format=torch.channels_last)
-        features = self.entry(torch.cat([self.image_features(_by_maximum(counts)), self.edge_features(edges)], 1))
+        read, attend, dense = self.edge_features
+        local = read(edges)
+        attended = attend(local)
+        of_edges = dense(attended, local if self.released else attended)
+        features = self.entry(torch.cat([self.image_features(_by_maximum(counts)), of_edges], 1))
         skips, gates = [], []
         for down in self.down:
             skips.append(features)
@@ -132,29 +150,37 @@ class UnModNet(Network):
         nested: Whether each mask is confined to the one before it.
         threshold: Probability above which a mask is set. A mask that is set in error misleads all later passes,
             so a small network does better above the paper's 0.5.
+        as_released: Whether norms and activations stand exactly where the authors' release has them.
+        grid: If above 0, attention cuts any image into this many cells each way, as the release does with 8. Its cost
+            then grows with the square of the pixels.
     """
 
     task = "unwrap"
+    added_settings = MappingProxyType({"threshold": 0.5, "as_released": False, "grid": 0})
 
     def __init__(
         self,
-        width: int = 64,
+        width: int = 12,
         channels: int = 3,
-        cell: int = 32,
-        dropout: float = 0.5,
+        cell: int = 8,
+        dropout: float = 0.0,
         edge_separator: bool = True,
         nested: bool = True,
-        threshold: float = 0.5,
+        threshold: float = 0.7,
+        as_released: bool = False,
+        grid: int = 0,
     ) -> None:
         super().__init__()
         require(min(width, cell) > 0 and width % 4 == cell % 4 == 0, "width and cell must be multiples of 4")
         require(channels in (1, 3), f"channels must be 1 or 3, not {channels}")
         require(0 < threshold < 1, f"threshold must lie between 0 and 1, not {threshold}")
+        require(grid in (0, 1, 2, 4, 8), f"grid must be 0, 1, 2, 4 or 8, not {grid}")
         self.margin = math.log(threshold / (1 - threshold))
         self.channels = channels
         self.nested = nested
-        self.separator = EdgeSeparator(channels, width, cell, dropout) if edge_separator else None
-        self.predictor = MaskPredictor(channels, width, cell, dropout)
+        design = (channels, width, cell, dropout, as_released, grid)
+        self.separator = EdgeSeparator(*design) if edge_separator else None
+        self.predictor = MaskPredictor(*design)
         self.use_channels_last()
 
     def prepare(self, image: Tensor) -> Tensor:

@@ -30,9 +30,11 @@ class Wu(DirectMerger):
         residual: As in `AttenDense`; not in the paper.
     """
 
-    multiple, halo, tile = 8, 184, 1536
+    multiple = 8
+    halo = 184
+    tile = 1536
 
-    def __init__(self, width: int = 64, frames: int = 3, residual: bool = False) -> None:
+    def __init__(self, width: int = 20, frames: int = 3, residual: bool = True) -> None:
         super().__init__(width, frames, residual)
         self.encoders = nn.ModuleList(nn.ModuleList([_down(6, width), _down(width, 2 * width)]) for _ in range(frames))
         self.merger = _down(2 * width * frames, 4 * width)

@@ -290,7 +290,7 @@ def solve_counts(modulo: np.ndarray, scores: np.ndarray, period: int, highest: i
         highest: The greatest possible rollover count.
     """
     if modulo.min() == modulo.max():  # Nothing in a constant image speaks for a rollover.
-        return np.zeros_like(modulo), np.zeros(modulo.shape, np.float32)
+        return np.zeros_like(modulo), np.full(modulo.shape, np.inf, np.float32)
     region, count, regions = _first_regions(_sure_steps(modulo, scores, period))
     borders = np.count_nonzero(region[1:] != region[:-1]) + np.count_nonzero(region[:, 1:] != region[:, :-1])
     ends = np.empty((regions - 1 + borders, 3), np.int32)

@@ -120,21 +120,26 @@ def _arguments(command: Any) -> list[str]:
     return kept
 
 
+def parse_sweep(content: Any) -> Sweep:
+    """Return the sweep that a file's content describes; whatever cannot be honoured is refused by name."""
+    settings = _only(content, _KEYS, "the sweep")
+    require(settings.get("method") in ("grid", "random", "bayes"), "`method` must be grid, random or bayes")
+    metric = _only(settings.get("metric"), ("name", "goal"), "`metric`")
+    implied = (goal for goal, names in _GOALS.items() if re.search(names, str(metric.get("name"))))
+    goal: Any = metric.get("goal") or next(implied, None)
+    require("name" in metric and goal in _SCORES, "`metric` needs a name, and a goal of minimize or maximize")
+    cap = int(_number(settings["run_cap"], "`run_cap`")) if "run_cap" in settings else None
+    arguments = _arguments(settings.get("command"))
+    sweep = Sweep(settings["method"], str(metric["name"]), goal, arguments, _space(settings.get("parameters")), cap)
+    if sweep.method == "grid":
+        sweep.grid()
+    return sweep
+
+
 def read_sweep(path: Path) -> Sweep:
-    """Read a sweep file; whatever cannot be honoured is refused by name."""
+    """Read a sweep file."""
     with naming(path):
         try:
-            settings = _only(yaml.safe_load(path.read_bytes()), _KEYS, "the sweep")
+            return parse_sweep(yaml.safe_load(path.read_bytes()))
         except yaml.YAMLError as error:
             raise InputError(f"not valid YAML: {error}") from error
-        require(settings.get("method") in ("grid", "random", "bayes"), "`method` must be grid, random or bayes")
-        metric = _only(settings.get("metric"), ("name", "goal"), "`metric`")
-        implied = (goal for goal, names in _GOALS.items() if re.search(names, str(metric.get("name"))))
-        goal: Any = metric.get("goal") or next(implied, None)
-        require("name" in metric and goal in _SCORES, "`metric` needs a name, and a goal of minimize or maximize")
-        cap = int(_number(settings["run_cap"], "`run_cap`")) if "run_cap" in settings else None
-        arguments, space = _arguments(settings.get("command")), _space(settings.get("parameters"))
-        sweep = Sweep(settings["method"], str(metric["name"]), goal, arguments, space, cap)
-        if sweep.method == "grid":
-            sweep.grid()
-        return sweep

@@ -2,11 +2,12 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from lightning_hdr.errors import require
-from lightning_hdr.evaluation.rows import print_table, write_csv
+from lightning_hdr.evaluation.rows import write_csv
 from lightning_hdr.sweeps.space import Sweep
 from lightning_hdr.sweeps.trials import Trial
 
@@ -28,8 +29,8 @@ def _plot(sweep: Sweep, ranked: list[Trial], varied: list[str], path: Path) -> N
     figure.savefig(path, dpi=120)
 
 
-def summarise(sweep: Sweep, trials: list[Trial], out: Path) -> None:
-    """Print the ranking, and write `ranking.csv`, `sweep.png` and `best.yaml`."""
+def summarise(sweep: Sweep, trials: list[Trial], out: Path) -> tuple[list[Trial], dict[str, dict[str, Any]]]:
+    """Write `ranking.csv`, `sweep.png` and `best.yaml`. Return the finished trials, best first, and every row."""
     finished = [trial for trial in trials if trial.state == "finished"]
     require(finished, f"all {len(trials)} trials failed; their logs are in {out}")
     ranked = sorted(finished, key=lambda trial: trial.score or 0.0, reverse=sweep.goal == "maximize")
@@ -42,5 +43,4 @@ def summarise(sweep: Sweep, trials: list[Trial], out: Path) -> None:
     write_csv(out / "ranking.csv", "trial", rows)
     _plot(sweep, ranked, varied, out / "sweep.png")
     shutil.copyfile(out / ranked[0].name / "config.yaml", out / "best.yaml")
-    print_table(f"{len(finished)} finished, {len(trials) - len(finished)} failed", "trial", rows)
-    print(f"Best config: {out / 'best.yaml'}")
+    return ranked, rows

@@ -20,7 +20,7 @@ from lightning_hdr.imaging.procedural import procedural_scene
 from lightning_hdr.imaging.tone import mu_law
 from lightning_hdr.inference.catalogue import METHODS, Shipped
 from lightning_hdr.inference.devices import cuda_usable, device_name, pick_device, unused_gpu
-from lightning_hdr.inference.methods import load_method, precision_of
+from lightning_hdr.inference.methods import method_for, precision_of
 from lightning_hdr.tasks import to_unit
 from lightning_hdr.training.folder import read_record
 from lightning_hdr.training.record import versions
@@ -91,10 +91,10 @@ def check_model(name: str) -> Finding:
     task = METHODS[name].task
     sample, where = _sample(task), device_name(pick_device(None))
     try:
-        result = load_method(task, Shipped(name))(sample).hdr.cpu()
+        result = method_for(task, Shipped(name))(sample).hdr.cpu()
     except (InputError, RuntimeError) as error:
         return Finding(False, f"the shipped model failed on {where}: {error}")
-    plain = load_method(task, Shipped(name), "cpu", "float32")(sample).hdr
+    plain = method_for(task, Shipped(name), "cpu", "float32")(sample).hdr
     if task == "unwrap":
         same = (result == plain).float().mean().item()
         return Finding(same > _SAME_COUNTS, f"the shipped model on {where} gives {same:.2%} of float32's counts")

@@ -1,6 +1,5 @@
 """LightningCLI's parser, with mistakes told in one line."""
 
-import inspect
 import pkgutil
 import re
 from collections.abc import Iterator
@@ -11,8 +10,9 @@ from typing import Any
 from lightning.pytorch.cli import LightningArgumentParser
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from lightning_hdr.errors import InputError, unknown
+from lightning_hdr.errors import InputError, UsageError, unknown
 from lightning_hdr.modules.optimizer import OptimizerSettings
+from lightning_hdr.recorded import argument_names
 
 _BAD_KEY = r"[Oo]ption '([\w.+]+)' is not|not accept option '([\w.+]+)'|[Uu]nrecognized arguments: --([\w.+]+)"
 _CLASS = r"Problem with given class_path '([\w.]+)':"
@@ -27,14 +27,9 @@ _CLUTTER = (
 def _settings_of(class_path: str) -> set[str]:
     """Return the arguments of a class that the parser has already imported, with its bases'."""
     try:
-        classes = pkgutil.resolve_name(class_path).__mro__
+        names = argument_names(pkgutil.resolve_name(class_path))
     except (AttributeError, ImportError, ValueError):
         return set()
-    names = {name for each in classes for name in inspect.signature(each.__init__).parameters} - {
-        "self",
-        "args",
-        "kwargs",
-    }
     return names | {f"optimizer.{field.name}" for field in fields(OptimizerSettings) if "optimizer" in names}
 
 
@@ -47,11 +42,15 @@ def own_messages() -> Iterator[None]:
         raise InputError(str(error.__cause__ or error)) from error
 
 
+class _Refusal(BaseException):
+    """Carries a message out of the parser, which would catch and reword an ordinary exception."""
+
+
 class ConfigParser(LightningArgumentParser):
     """Suggests the nearest key, and leaves out the usage and the list of types that were tried."""
 
     def error(self, message: str, ex: Exception | None = None) -> Any:
-        """Exit with status 2."""
+        """Stop parsing."""
         if not self.exit_on_error:
             super().error(message, ex)
         message = " ".join(message.split())
@@ -66,4 +65,11 @@ class ConfigParser(LightningArgumentParser):
             )
         for clutter in _CLUTTER:
             message = re.sub(clutter, "", message)
-        self.exit(2, f"error: {' '.join(message.replace('Parser key ', '').split())}\n")
+        raise _Refusal(" ".join(message.replace("Parser key ", "").split()))
+
+    def parse_args(self, *args: Any, **kwargs: Any) -> Any:
+        """Return the settings, or raise `UsageError`."""
+        try:
+            return super().parse_args(*args, **kwargs)
+        except _Refusal as refusal:
+            raise UsageError(str(refusal)) from None

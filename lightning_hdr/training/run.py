@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,9 +32,10 @@ from lightning_hdr.tasks import require_task
 from lightning_hdr.training.cluster import end_other_ranks, end_with_the_sweep, requeued, take_over_from_slurm
 from lightning_hdr.training.config_parser import ConfigParser, own_messages
 from lightning_hdr.training.folder import check_free, last_checkpoint, new_run_id, read_record
+from lightning_hdr.training.migration import flags_for_saved_config, flags_for_weights
 from lightning_hdr.training.record import AtomicCheckpointIO, RunRecord, metrics_logger, name_project, wandb_messages
 
-_CALLBACKS = ("checkpoints", "pictures", "progress", "throughput")
+CALLBACKS = ("checkpoints", "pictures", "progress", "throughput")
 _NOISE = (
     "does not have many workers",
     "exists and is not empty",
@@ -98,7 +99,7 @@ class TrainingCLI(LightningCLI):
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         """Give the default callbacks keys of their own, so that `trainer.callbacks` cannot drop them."""
-        for name in _CALLBACKS:
+        for name in CALLBACKS:
             parser.add_argument(f"--{name}", type=Callback | None, help="a callback; null turns it off")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
@@ -139,7 +140,7 @@ class TrainingCLI(LightningCLI):
             kwargs["benchmark"] = self.request.command == "fit"  # Crops have one size, so tuning cuDNN pays.
         callbacks = [
             self.config_init[name]
-            for name in _CALLBACKS
+            for name in CALLBACKS
             if name != "progress" or settings.enable_progress_bar is not False
         ]
         callbacks = [callback for callback in callbacks if callback]
@@ -205,11 +206,20 @@ def _resumed(request: Request, folder: Path) -> Request:
     return replace(request, ckpt_path=start) if went_on else replace(request, weights=str(start))
 
 
+def parser_arguments(configs: list[Path], settings: list[str]) -> list[str]:
+    """Return what the parser reads: the defaults, each config with what migrates it, and then the flags."""
+    arguments = []
+    for path in [find_config("defaults"), *configs]:
+        arguments += [f"--config={path}", *flags_for_saved_config(path)]
+    return [*arguments, *settings]
+
+
 def _assemble(request: Request) -> TrainingCLI:
-    configs, settings = [find_config(name) for name in request.configs], request.settings
+    configs = [find_config(name) for name in request.configs]
+    settings = request.settings
     for flag in settings:  # A section can be given as a file too.
-        if (path := Path(flag.rpartition("=")[2])).suffix in (".yaml", ".yml") and path.is_file():
-            checked_yaml(path)
+        if (path := flag.rpartition("=")[2]).endswith((".yaml", ".yml")) and Path(path).is_file():
+            checked_yaml(Path(path))
     stored = request.ckpt_path or (weights_path(request.weights) if request.weights else None)
     origin: dict[str, Any] = {"command": request.line()}
     if stored:
@@ -217,15 +227,17 @@ def _assemble(request: Request) -> TrainingCLI:
         with naming(stored):
             network = rebuild(weights)
         origin["weights"] = {"path": str(stored.resolve()), "sha256": file_digest(stored)}
-        if request.command != "fit":
-            # The file decides the network, so that it can be scored without the config that trained it.
+        if request.command != "fit" or not configs:
+            # The file decides the network, so that it can be used without the config that trained it.
             configs.insert(0, find_config(network.task, "tasks"))
             settings = [f"--model.network={json.dumps(network.spec())}", *settings]
     elif not any(flag.endswith(("-h", "help")) or flag.startswith("--print_config") for flag in settings):
         require(request.command == "fit", f"{request.command} needs --ckpt_path FILE or --weights NAME")
         require(configs or settings, "fit needs a method, such as --config unmodnet or --config attendense")
-    arguments = [*(f"--config={path}" for path in [find_config("defaults"), *configs]), *settings]
-    cli = TrainingCLI(request, arguments, origin, fits_float16=not stored or network.fits_float16())
+    fits_float16 = not stored or network.fits_float16()
+    cli = TrainingCLI(request, parser_arguments(configs, settings), origin, fits_float16)
+    if stored and (flags := flags_for_weights(cli.model.network, network)):
+        cli = TrainingCLI(request, parser_arguments(configs, [*flags, *settings]), origin, fits_float16)
     data_task = getattr(cli.datamodule, "task", cli.model.task)
     require_task(cli.model.task, data_task, type(cli.model.network).__name__)
     if request.resume:
@@ -296,14 +308,17 @@ def _start(cli: TrainingCLI) -> None:
             raise InputError("out of GPU memory: lower --data.batch_size, --data.crop or --data.case_size") from error
 
 
-def carry_out(request: Request) -> None:
-    """Train or score."""
+def carry_out(request: Request, adjust: Callable[[TrainingCLI], None] | None = None) -> TrainingCLI:
+    """Train or score, and return the run's objects. `adjust` may change them before the run starts."""
     cli = None
     with _own_environment():
         end_with_the_sweep()
         try:
             cli = assemble(request)
+            if adjust:
+                adjust(cli)
             _start(cli)
         except Exception:
             end_other_ranks(cli.trainer if cli else None)
             raise
+    return cli

@@ -14,7 +14,8 @@ from lightning_hdr import InputError
 from lightning_hdr.comparison import markup
 from lightning_hdr.comparison.entrants import Entrant, resolve
 from lightning_hdr.comparison.runner import Outcome, Run
-from lightning_hdr.comparison.statistics import bootstrap, summarise
+from lightning_hdr.comparison.scoring import COLUMNS
+from lightning_hdr.comparison.statistics import Results, bootstrap, summarise
 from lightning_hdr.comparison.stored import find_results, read_result
 from lightning_hdr.comparison.tables import build_tables
 from lightning_hdr.files.image_writer import write_image
@@ -68,10 +69,12 @@ def test_the_interval_is_scipys():
 
 def test_differences_are_paired_and_seeds_are_averaged_first():
     summaries = summarise(runs_of("a", [10, 20, 60]) + runs_of("b", [11, 21, 61], [13, 23, 63]))
-    scores, differences, seeds, _ = build_tables(summaries, "a", [])
+    scores, differences, seeds, _ = build_tables(Results(summaries, {"psnr_mu": COLUMNS["psnr_mu"]}, "a"), [])
     assert [(row[1].text, row[1].bold) for row in scores.rows] == [("30.00", False), ("32.00", True)]
-    assert differences.rows[0][1] == ("+2.00", 2, "[+2.00, +2.00]", True)
+    assert differences.rows[0][1] == ("+2.00", 2, "[+2.00, +2.00]", False)  # Three scenes prove nothing.
     assert [cell.text for cell in seeds.rows[0]] == ["b (2 seeds)", "1.41"]
+    many = summarise(runs_of("a", range(10)) + runs_of("b", range(1, 11)))
+    assert build_tables(Results(many, {"psnr_mu": COLUMNS["psnr_mu"]}, "a"), [])[1].rows[0][1].bold
 
 
 def test_scores_agree_with_the_test_command_and_costs_with_the_network(compare, cli, hdr_root):
@@ -91,7 +94,7 @@ def test_scores_agree_with_the_test_command_and_costs_with_the_network(compare, 
 
 def test_a_rerun_reuses_only_what_is_still_true(compare):
     def save():
-        network = AttenDense(2)
+        network = AttenDense(2, residual=False)
         write_weights(Path("net.safetensors"), Weights(network.spec(), network.state_dict()))
 
     save()
@@ -212,13 +215,18 @@ def test_seeds_come_from_patterns_and_sweeps_and_trained_scenes_are_left_out(com
     ("arguments", "message"),
     [
         (["--methods", "midle"], "did you mean 'middle'"),
-        (["--methods", "wu"], "fit --config wu"),
+        (["--methods", "ahdrnet"], "fit --config ahdrnet"),
         (["--methods", "jumpnet"], "is a method for 'unwrap'"),
         (["--methods", "runs/*"], "matches no folder"),
         (["--baseline=flov"], "did you mean 'flow'"),
         (["--rescale", "flow"], "not the label of a folder"),
         (["--data.frames=1"], "two frames or more"),
         (['--quoted=[{"method": "a", "source": "b", "scores": {"psnr-mu": 1}}]'], "did you mean 'psnr_mu'"),
+        (["--vary", "read_nois", "1", "2"], "did you mean 'read_noise'"),
+        (["--vary", "crop", "32", "64"], "does not change the test data"),
+        (["--latex.columns", "psnr"], "unknown column 'psnr'"),
+        (["--latex.label=a}b"], "a LaTeX label holds"),
+        (["--save_results=taken"], "holds other files"),
         (["--out=taken"], "would be lost"),
         (["--add", "flowmerge=attendense"], "are different methods"),
     ],
@@ -268,3 +276,11 @@ def test_colorvideovdp_states_its_display(compare):
     assert "peak 1500 cd/m^2" in Path("out/tables.md").read_text()
     assert "takes coded values" in compare("--vdp_display=standard_4k", status=1).err
     assert "has no display" in compare("--vdp_display=mine", status=1).err
+
+
+def test_a_trials_row_says_that_a_data_setting_is_of_its_training():
+    trials = [{"number": n, "parameters": {"data.read_noise": 30 * n}, "state": "finished"} for n in (0, 1)]
+    for number in (0, 1):
+        Path(f"sweep/trial-00{number}").mkdir(parents=True)
+    Path("sweep/sweep.json").write_text(json.dumps({"trials": trials}))
+    assert [each.label for each in resolve(["sweep"], "unwrap")] == [f"trained with read_noise {n}" for n in (0, 30)]

@@ -9,8 +9,8 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
 
 from lightning_hdr.evaluation import metrics
-from lightning_hdr.evaluation.scoreboard import Scoreboard, means
 from lightning_hdr.evaluation.rows import write_csv
+from lightning_hdr.evaluation.scoreboard import Scoreboard, means
 from lightning_hdr.imaging.procedural import procedural_scene
 from lightning_hdr.imaging.tone import mu_law
 

@@ -17,13 +17,15 @@ from lightning_hdr.networks.expandnet import ExpandNet
 from lightning_hdr.networks.flowmerge import FlowMerge
 from lightning_hdr.networks.hdrcnn import HDRCNN
 from lightning_hdr.networks.jumpnet import JumpNet
+from lightning_hdr.networks.jumpnet2 import JumpNet2
 from lightning_hdr.networks.kalantari import KalantariNet
 from lightning_hdr.networks.safnet_s import SAFNetS
 from lightning_hdr.networks.unmodnet import UnModNet
 from lightning_hdr.networks.wu import Wu
 
 NETWORKS = {
-    "jumpnet": lambda: JumpNet((8, 8, 8), beats=True),
+    "jumpnet": lambda: JumpNet2((8, 8, 8), 8, 1),
+    "first jumpnet": lambda: JumpNet((8, 8, 8)),
     "unmodnet": lambda: UnModNet(4, cell=8),
     "flowmerge": lambda: FlowMerge((8, 8), 1),
     "wu": lambda: Wu(2),

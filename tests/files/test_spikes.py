@@ -6,8 +6,13 @@ import pytest
 import torch
 
 import lightning_hdr
-from lightning_hdr.files.spikes import count_spikes, read_spikes, write_spikes
+from lightning_hdr.files.spikes import count_spikes, write_spikes
 from lightning_hdr.imaging.spikes import choose_threshold, fire, spike_counts, spike_modulo
+
+
+def read_spikes(path, size):
+    frames = path.stat().st_size * 8 // (size[0] * size[1])
+    return np.array([count_spikes(path, size, (frame, frame + 1)) for frame in range(frames)], bool)
 
 
 def test_a_pixel_accumulates_fires_and_resets():

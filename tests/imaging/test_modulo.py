@@ -62,13 +62,13 @@ def test_batched_search_is_algorithm_1():
     assert found.tolist() == [value is not None for value in expected]
     assert 5 < found.sum() < 40
     assert levels[found].tolist() == pytest.approx([value for value in expected if value is not None])
-    rates = (exposure.expose(images, levels, 256) >= 256).float().mean((1, 2, 3))[found]
+    rates = (exposure.collect_charge(images, levels, 256) >= 256).float().mean((1, 2, 3))[found]
     assert ((rates >= 0.05) & (rates <= 0.3)).all()
 
 
 def test_quantile_exposure_rolls_over_the_asked_share():
     images, rates = torch.rand(2, 3, 20, 20), torch.tensor([0.1, 0.25])
-    charge = exposure.expose(images, exposure.quantile_level(images, rates), 256)
+    charge = exposure.collect_charge(images, exposure.quantile_level(images, rates), 256)
     assert torch.allclose((charge >= 256).float().mean((1, 2, 3)), rates, atol=1e-3)
 
 

@@ -16,7 +16,7 @@ from lightning_hdr.files.image_writer import write_image
 from lightning_hdr.imaging.camera import Camera, streak, tone_curve
 from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.jpeg import jpeg
-from lightning_hdr.inference.methods import load_method
+from lightning_hdr.inference.methods import method_for
 
 SCENE = scene()
 
@@ -66,7 +66,7 @@ def test_flowmerge_keeps_up_with_the_plain_merge_on_still_cameras_and_leads_in_n
     data = BracketSynthesis(shake=0, objects=0, **settings)
     samples = [data.bracket_of(scene(seed), seed) for seed in range(4)]
     ours, plain = (
-        np.mean([psnr_mu(load_method("merge", name, "cpu")(sample).hdr, sample.target) for sample in samples])
+        np.mean([psnr_mu(method_for("merge", name, "cpu")(sample).hdr, sample.target) for sample in samples])
         for name in ("flowmerge", "debevec")
     )
     assert ours > plain + lead

@@ -12,7 +12,7 @@ from lightning_hdr.datamodules.brackets import BracketSynthesis
 from lightning_hdr.files.image_writer import write_image
 from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.procedural import procedural_scene
-from lightning_hdr.inference.methods import load_method
+from lightning_hdr.inference.methods import method_for
 from lightning_hdr.inputs.bracket import bracket_of
 from lightning_hdr.inputs.calibration import calibrate
 
@@ -206,7 +206,7 @@ def test_flowmerge_is_never_far_below_the_middle_frame(seed):
     data = BracketSynthesis(stops=(1, 4), gain=(3e-6, 2e-3), read_noise=(5e-5, 6e-3), speed=45)
     sample = data.bracket_of(procedural_scene(seed, 128, 192), seed, variety=True)
     ours, middle = (
-        psnr_mu(load_method("merge", name, "cpu")(sample).hdr, sample.target) for name in ("flowmerge", "middle")
+        psnr_mu(method_for("merge", name, "cpu")(sample).hdr, sample.target) for name in ("flowmerge", "middle")
     )
     assert ours > middle - 0.5
 
@@ -214,7 +214,7 @@ def test_flowmerge_is_never_far_below_the_middle_frame(seed):
 def test_flowmerge_beats_the_weighted_merge_on_a_still_noisy_scene():
     sample = BracketSynthesis(shake=0, objects=0, gain=(1e-3, 1e-3), read_noise=(3e-3, 3e-3)).bracket_of(SCENE, 0)
     ours, plain = (
-        psnr_mu(load_method("merge", name, "cpu")(sample).hdr, sample.target) for name in ("flowmerge", "triangle")
+        psnr_mu(method_for("merge", name, "cpu")(sample).hdr, sample.target) for name in ("flowmerge", "triangle")
     )
     assert ours > plain
 

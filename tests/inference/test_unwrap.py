@@ -9,7 +9,7 @@ import lightning_hdr
 from lightning_hdr.files.image_writer import write_image
 from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.procedural import procedural_scene
-from lightning_hdr.networks import jumpnet
+from lightning_hdr.networks import jump_scorer, jumpnet
 
 TRUTH = hill()
 MODULO = (TRUTH % 256).astype(np.uint8)
@@ -130,7 +130,7 @@ def test_running_out_of_device_memory_is_a_message(monkeypatch):
     def exhaust(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(jumpnet, "solve", exhaust)
+    monkeypatch.setattr(jump_scorer, "solve", exhaust)
     with pytest.raises(lightning_hdr.InputError, match="too large for the memory"):
         lightning_hdr.unwrap(MODULO)
 

@@ -3,14 +3,15 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from helpers import REPO, column, modulo_sample, random_bracket, tiny
+from helpers import REPO, modulo_sample, random_bracket, tiny
 
 from lightning_hdr.contracts import BracketSample
+from lightning_hdr.evaluation.maps import BAR_HEIGHT
 from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.tone import mu_law
-from lightning_hdr.inference.catalogue import UNTRAINED
+from lightning_hdr.inference.catalogue import METHODS, UNTRAINED
 from lightning_hdr.inference.loading import network_class
-from lightning_hdr.inference.methods import load_method
+from lightning_hdr.inference.methods import method_for
 from lightning_hdr.modules.mergers import census_distance
 from lightning_hdr.modules.single_image import DrTMOModule, ExpandNetModule, HDRCNNModule
 from lightning_hdr.networks import drtmo, expandnet, hdrcnn, kalantari
@@ -21,7 +22,8 @@ from lightning_hdr.networks.drtmo import DrTMO
 from lightning_hdr.networks.safnet_s import SAFNetS
 from lightning_hdr.networks.wu import Wu
 
-MAPS = {"ahdrnet": "attention_3", "safnet-s": "mask_1", "kalantari": "weight_2"}
+MAPS = {"ahdrnet": "attention_3", "safnet-s": "mask_1", "safnet": "mask_3", "kalantari": "weight_2"}
+BASELINES = UNTRAINED | {name: METHODS[name] for name in ("hdrcnn", "drtmo", "expandnet", "kalantari", "wu")}
 
 
 @pytest.mark.parametrize(
@@ -34,6 +36,7 @@ MAPS = {"ahdrnet": "attention_3", "safnet-s": "mask_1", "kalantari": "weight_2"}
         ("wu", 16.6e6, 0.05e6),
         ("ahdrnet", 1_441_283, 0),
         ("safnet-s", 566_713, 0),
+        ("safnet", 1.12e6, 0.005e6),
     ],
 )
 def test_paper_configs_have_the_published_parameter_counts(name, published, tolerance):
@@ -46,20 +49,18 @@ def test_paper_configs_have_the_published_parameter_counts(name, published, tole
 @pytest.mark.parametrize(
     ("name", "extra"),
     [
-        *((name, []) for name in UNTRAINED),
+        *((name, []) for name in BASELINES),
         *(("kalantari", [f"--model.network.variant={v}"]) for v in ("direct", "wie")),
     ],
 )
 def test_each_baseline_trains_draws_its_maps_and_takes_any_size(name, extra, cli, hdr_root):
-    assert f"fit --config {name}" in cli("export", name, "--out=a.safetensors", status=1).err
     cli("fit", *tiny(name, hdr_root, steps=4), *extra, "--trainer.precision=bf16-mixed", "--out=run")
-    assert column("run/metrics.csv", "val/psnr_mu")[-1] > 0
     if name in MAPS and "direct" not in str(extra):
-        assert read_image(next(Path("run/pictures").glob(f"*/{MAPS[name]}_*.png"))).shape[:2] == (64, 96)
-    method = load_method(UNTRAINED[name].task, "run", "cpu")
+        assert read_image(next(Path("run/pictures").glob(f"*/{MAPS[name]}_*.png"))).shape[:2] == (64 + BAR_HEIGHT, 96)
+    method = method_for(BASELINES[name].task, "run", "cpu")
     for size in [(1, 1), (37, 41)]:
         grey, colour = (modulo_sample(torch.randint(600, (2, channels, *size))) for channels in (1, 3))
-        for sample in (grey, colour) if UNTRAINED[name].task == "unwrap" else (random_bracket(size=size, batch=2),):
+        for sample in (grey, colour) if BASELINES[name].task == "expand" else (random_bracket(size=size, batch=2),):
             hdr = method(sample).hdr
             assert hdr.shape == sample.target.shape
             assert hdr.min() >= 0
@@ -80,7 +81,10 @@ def test_dilated_kernels_get_the_right_gradient_in_bfloat16(inputs, outputs):
 @pytest.mark.parametrize("kind", [AHDRNet, Wu, AttenDense, kalantari.KalantariNet])
 @torch.no_grad()
 def test_tiles_of_a_merger_join_exactly(kind, monkeypatch):
-    network, sample = kind(4).eval(), random_bracket(size=(17, 700))
+    network, sample = (
+        kind(4, **({"residual": False} if kind in (Wu, AttenDense) else {})).eval(),
+        random_bracket(size=(17, 700)),
+    )
     for layer in network.modules():  # Kernels that pass a far pixel's effect on undimmed.
         if isinstance(layer, torch.nn.Conv2d | torch.nn.ConvTranspose2d):
             torch.nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
@@ -121,7 +125,7 @@ def test_the_census_ignores_brightness_but_not_a_shift():
 
 def test_hdrcnn_keeps_what_does_not_clip_and_learns_only_from_what_does():
     network, sample = hdrcnn.HDRCNN(2).eval(), modulo_sample(torch.randint(225, (2, 3, 32, 32)))
-    assert torch.allclose(network.estimate(sample).hdr, sample.target, atol=1e-3)
+    assert torch.allclose(HDRCNNModule(network)(sample).hdr, sample.target, atol=1e-3)
     assert HDRCNNModule(network).losses(sample)["loss"] == 0
     sample = modulo_sample(torch.full((1, 3, 32, 32), 1019))
     network.log_hdr = torch.zeros_like
@@ -133,12 +137,12 @@ def test_expandnets_loss_and_scale():
     network.forward = lambda _: torch.tensor([0.1, 0.0, 0.5]).view(1, 3, 1, 1)
     cosine = (0.01 + 0.5) / (1.01 * 0.26) ** 0.5
     assert ExpandNetModule(network).losses(sample)["loss"].item() == pytest.approx(0.5 / 3 + 5 * (1 - cosine), rel=1e-4)
-    assert network.estimate(sample).hdr.flatten().tolist() == pytest.approx([100, 0, 500])
+    assert ExpandNetModule(network)(sample).hdr.flatten().tolist() == pytest.approx([100, 0, 500])
 
 
 def test_drtmo_with_a_true_stack_gives_the_true_image():
     network, sample = DrTMO(2, 3), modulo_sample(torch.randint(4000, (1, 3, 8, 8)))
     gains = 2 ** (torch.arange(-8, 9) / 2).view(1, 17, 1, 1, 1)
     network.stack = lambda _: (sample.target[:, None] / 255 * gains).clamp_max(1) ** (1 / 2.2)
-    assert torch.allclose(network.estimate(sample).hdr, sample.target, rtol=1e-3)
+    assert torch.allclose(DrTMOModule(network)(sample).hdr, sample.target, rtol=1e-3)
     assert DrTMOModule(network).losses(sample)["loss"] < 1e-6

@@ -15,21 +15,23 @@ from lightning_hdr.imaging.procedural import procedural_scene
 from lightning_hdr.imaging.tone import mu_law
 from lightning_hdr.inference.catalogue import METHODS
 from lightning_hdr.inference.loading import load_network
-from lightning_hdr.inference.methods import load_method
+from lightning_hdr.inference.methods import method_for
 from lightning_hdr.modules.attendense import AttenDenseModule
 from lightning_hdr.modules.jumpnet import JumpNetModule
-from lightning_hdr.modules.optimizer import OptimizerSettings, orthogonalise
+from lightning_hdr.modules.muon import orthogonalise
+from lightning_hdr.modules.optimizer import OptimizerSettings
 from lightning_hdr.modules.unmodnet import UnModNetModule
-from lightning_hdr.networks import flowmerge
+from lightning_hdr.networks import flowmerge2
 from lightning_hdr.networks.attendense import AttenDense
 from lightning_hdr.networks.jumpnet import JumpNet
 from lightning_hdr.networks.unmodnet import UnModNet
 from lightning_hdr.networks.unmodnet_blocks import InstanceNorm, RegionAttention
+from lightning_hdr.tasks import as_photograph
 
 
 def test_unmodnet_has_the_published_parameter_counts():
     with torch.device("meta"):
-        network = UnModNet()
+        network = UnModNet(64)
     millions = [
         round(sum(map(torch.numel, part.parameters())) / 1e6, 2) for part in (network.separator, network.predictor)
     ]
@@ -56,9 +58,14 @@ def test_region_attention_is_plain_attention_inside_each_cell():
 @pytest.mark.parametrize("size", [(1, 1), (3, 50), (37, 41)])
 def test_every_method_keeps_the_size_and_the_contract(name, size):
     task = METHODS[name].task
-    grey, colour = (modulo_sample(torch.randint(600, (2, channels, *size)), bits=10) for channels in (1, 3))
-    for sample in (grey, colour) if task == "unwrap" else (random_bracket(size=size, batch=2),):
-        hdr, maps = load_method(task, name, "cpu")(sample)
+    counts = [modulo_sample(torch.randint(600, (2, channels, *size)), bits=10) for channels in (1, 3, 4)]
+    samples = {
+        "unwrap": counts,
+        "merge": [random_bracket(size=size, batch=2)],
+        "expand": map(as_photograph, counts[:2]),
+    }
+    for sample in samples[task]:
+        hdr, maps = method_for(task, name, "cpu")(sample)
         assert (hdr.shape, hdr.dtype) == (sample.target.shape, torch.float32)
         assert hdr.min() >= 0
         assert all(
@@ -75,12 +82,14 @@ def test_unmodnet_variants_train_and_take_a_black_image(settings, channels):
     module = UnModNetModule(UnModNet(4, cell=8, **settings))
     module.losses(modulo_sample(torch.randint(900, (2, channels, 20, 20))))["loss"].backward()
     assert all(weight.grad.isfinite().all() for weight in module.parameters())
-    assert module.eval().network.estimate(modulo_sample(torch.zeros(1, channels, 9, 9), bits=9)).hdr.max() in (0, 256)
+    logits, maps = module.eval().network(torch.zeros(1, channels, 9, 9))
+    assert logits.shape == (1, channels, 9, 9)
+    assert all(values.isfinite().all() for values in (logits, *maps.values()))
 
 
 @pytest.mark.parametrize("frames", [3, 5])
 def test_attendense_with_alpha_0_is_plain_l2(frames):
-    network, sample = AttenDense(4, frames).eval(), random_bracket(frames)
+    network, sample = AttenDense(4, frames, residual=False).eval(), random_bracket(frames)
     errors = (mu_law(network.estimate(sample).hdr) - mu_law(sample.target)).square()
     assert AttenDenseModule(network, alpha=0).losses(sample)["loss"].item() == pytest.approx(
         errors.mean().item(), rel=1e-4
@@ -94,9 +103,9 @@ def test_attendense_with_alpha_0_is_plain_l2(frames):
 
 
 def test_flowmerge_has_no_seams(monkeypatch):
-    method, sample = load_method("merge", "flowmerge", "cpu", "float32"), random_bracket(size=(151, 171))
+    method, sample = method_for("merge", "flowmerge", "cpu", "float32"), random_bracket(size=(151, 171))
     whole = method(sample).hdr
-    monkeypatch.setattr(flowmerge, "_TILE", 48)
+    monkeypatch.setattr(flowmerge2, "_TILE", 48)
     assert (mu_law(method(sample).hdr) - mu_law(whole)).abs().max() < 2e-3
 
 
@@ -114,7 +123,7 @@ def test_muon_steps_along_the_nearest_orthogonal_matrix(shape):
 
 
 def test_weights_rebuild_their_network():
-    network, sample = AttenDense(4, residual=False).eval(), random_bracket()
+    network, sample = AttenDense(4, residual=False, normalised=False).eval(), random_bracket()
     write_weights(Path("a.safetensors"), Weights(network.spec(), network.state_dict()))
     assert read_weights(Path("a.safetensors")).spec["init_args"] == {
         "width": 4,
@@ -128,9 +137,9 @@ def test_weights_rebuild_their_network():
 def test_a_method_follows_its_file():
     results, sample = [], random_bracket()
     for _ in range(2):
-        network = AttenDense(2).eval()
+        network = AttenDense(2, residual=False).eval()
         write_weights(Path("a.safetensors"), Weights(network.spec(), network.state_dict()))
-        results.append(load_method("merge", "a.safetensors", "cpu", "float32")(sample).hdr)
+        results.append(method_for("merge", "a.safetensors", "cpu", "float32")(sample).hdr)
         assert torch.equal(results[-1], network.estimate(sample).hdr)
     assert not torch.equal(*results)
 
@@ -179,7 +188,7 @@ def test_a_newer_format_is_refused():
 @pytest.mark.skipif(not shutil.which("c++"), reason="torch.compile needs a compiler")
 def test_compiling_changes_neither_gradients_nor_keys():
     network, sample, gradients = (
-        JumpNet((16, 16), passes=2, beats=True),
+        JumpNet((16, 16), passes=2, refined=0, normalised=False),
         modulo_sample(torch.randint(600, (2, 3, 32, 32))),
         [],
     )
@@ -200,7 +209,7 @@ def test_a_first_release_jumpnet_gives_the_scores_it_always_gave():
     spec = {"class_path": "lightning_hdr.networks.jumpnet.JumpNet", "init_args": {"widths": [8, 8, 8], "passes": 2}}
     layers = ["stem.0", "stem.2", "head.0", "head.2", "context.mix.0", "context.up.0", "context.up.1"]
     layers += [f"context.down.{level}.{part}" for level in (0, 1) for part in ("0", "1.first", "1.second")]
-    shapes = {key: value.shape for key, value in JumpNet((8, 8, 8)).state_dict().items()}
+    shapes = {key: value.shape for key, value in JumpNet((8, 8, 8), **JumpNet.added_settings).state_dict().items()}
     keys = [f"{layer}.{kind}" for layer in layers for kind in ("weight", "bias")]
     state = {
         key: 0.2 * torch.arange(shapes[key].numel()).square().remainder(17).sub(8).view(shapes[key]) / 8 for key in keys

@@ -13,9 +13,9 @@ import yaml
 from helpers import PROGRAM, checkpoint, read_csv, run_process, serving, tiny, with_command_on_path
 
 from lightning_hdr.cli import train
-from lightning_hdr.cli.sweep import _slots
 from lightning_hdr.files.configs import shipped_configs
 from lightning_hdr.files.images import read_image
+from lightning_hdr.sweeps.api import _slots
 from lightning_hdr.sweeps.runner import TrialRunner
 from lightning_hdr.sweeps.space import read_sweep
 

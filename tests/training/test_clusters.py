@@ -147,7 +147,7 @@ def test_a_card_that_torch_cannot_use_is_named(monkeypatch):
 
 def test_float32_is_exact_whatever_the_caller_has_set(request):
     backends = [torch.backends.cudnn.conv, torch.backends.cuda.matmul, torch.backends.mkldnn.conv]
-    sample, run = random_bracket(), methods.load_method("merge", "flowmerge", "cpu", "float32")
+    sample, run = random_bracket(), methods.method_for("merge", "flowmerge", "cpu", "float32")
     plain = run(sample).hdr
     for backend, precision in zip(backends, ("tf32", "tf32", "bf16"), strict=True):
         request.addfinalizer(partial(setattr, backend, "fp32_precision", backend.fp32_precision))
@@ -168,9 +168,7 @@ def test_weights_that_overflow_float16_run_in_float32(monkeypatch, recorded):
     write_weights(Path("wild.safetensors"), Weights(network.spec(), network.state_dict()))
     monkeypatch.setattr(methods, "fast_dtype", lambda _: torch.float16)
     sample = random_bracket()
-    results = [
-        methods.load_method("merge", "wild.safetensors", "cpu", each)(sample).hdr for each in ("auto", "float32")
-    ]
+    results = [methods.method_for("merge", "wild.safetensors", "cpu", each)(sample).hdr for each in ("auto", "float32")]
     assert torch.equal(*results)
 
 

@@ -1,0 +1,9 @@
+from .metrics import MSSSIM as MSSSIM
+from .metrics import PU21PSNR as PU21PSNR
+from .metrics import SSIM as SSIM
+from .metrics import ColorVideoVDP as ColorVideoVDP
+from .metrics import PerImage as PerImage
+from .metrics import PSNRLinear as PSNRLinear
+from .metrics import PSNRMu as PSNRMu
+from .metrics import SSIMLinear as SSIMLinear
+from .metrics import WrongCounts as WrongCounts
