@@ -1,4 +1,4 @@
-# AHDRNet, sized for 20 minutes on one CPU core.
+# AHDRNet, at CPU size.
 model:
   class_path: lightning_hdr.modules.mergers.AHDRNetModule
   init_args:

@@ -1,4 +1,4 @@
-# AttenDense, sized for 20 minutes on one CPU core.
+# AttenDense, at CPU size.
 model:
   class_path: lightning_hdr.modules.attendense.AttenDenseModule
   init_args:

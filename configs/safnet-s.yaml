@@ -1,4 +1,4 @@
-# SAFNet-S, sized for 20 minutes on one CPU core.
+# SAFNet-S, at CPU size.
 model:
   class_path: lightning_hdr.modules.mergers.SAFNetSModule
   init_args:

@@ -1,4 +1,4 @@
-# The full SAFNet, sized for 20 minutes on one CPU core.
+# The full SAFNet, at CPU size.
 model:
   class_path: lightning_hdr.modules.mergers.SAFNetSModule
   init_args:

@@ -1,4 +1,4 @@
-# UnModNet, sized for 20 minutes on one CPU core.
+# UnModNet, at CPU size.
 model:
   class_path: lightning_hdr.modules.unmodnet.UnModNetModule
   init_args:

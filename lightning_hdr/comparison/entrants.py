@@ -14,7 +14,7 @@ from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.files.folders import TORCH_SUFFIXES
 from lightning_hdr.files.weights import weights_digest
 from lightning_hdr.inference.catalogue import catalogued, holds_weights, weights_path
-from lightning_hdr.inference.loading import network_class, stored_weights
+from lightning_hdr.inference.loading import is_importable, load_network, network_class, stored_weights
 from lightning_hdr.inference.methods import load_method, name_of
 from lightning_hdr.inference.user_code import names_code
 from lightning_hdr.sweeps.trials import read_trials
@@ -76,6 +76,9 @@ def _entrant(label: str, source: str, task: str) -> Entrant:
     with naming(path):
         network = network_class(weights.spec)
     require_task(network.task, task, source)
+    if not is_importable(network.__module__, "lightning_hdr.networks"):  # The worker would not know the class.
+        sent = _of_code(label, load_network(source), task)
+        return sent._replace(source=str(path), seen=weights.scenes, spec=weights.spec)
     return Entrant(
         label,
         source if entry else str(path),

@@ -17,6 +17,16 @@ _UNIT_WORDS = {
     "ms": r"\b(ms|milliseconds?)\b",
 }
 _IMAGE_NAME = re.compile(r"[^\s,;:=]+\.(?:tiff?|png|jpe?g|bmp|exr|hdr|npy|dng|cr[23]|nef|arw|raf|orf|rw2|pef)\b")
+_COMMENT_SIGN = r"#|//|%"
+_PLAIN_CHARACTERS = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{NO-BREAK SPACE}": " ", "\N{PLUS-MINUS SIGN}": "", '"': "", "'": ""}
+)
+_SPACES_IN_A_VALUE = re.compile(
+    r"(?<=\d) *(/) *(?=\d)"  # 1 / 250
+    r"|(?<=\d) +(?=[a-z])"  # 2 s
+    r"|(?<=\bev) +(?=[-+\d])(?<!\d ev )(?<!\dev )"  # EV -2, unless that EV is the unit of the value before it
+)
+_SEPARATORS = r"[\s,;:=|\[\]()]+"
 
 
 def _unit(text: str) -> str | None:
@@ -44,51 +54,65 @@ def _values(lines: list[str], decimal_commas: bool) -> list[re.Match[str]] | Non
     text = "\n".join(lines)
     if decimal_commas:
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
-    text = re.sub(r"(?<=\d) *(/) *(?=\d)|(?<=\d) +(?=[a-z])|(?<=\bev) +(?=[-+\d])(?<!\d ev )(?<!\dev )", r"\1", text)
-    matches = [_VALUE.fullmatch(token) for token in re.split(r"[\s,;:=|\[\]()]+", text) if token]
+    text = _SPACES_IN_A_VALUE.sub(r"\1", text)
+    matches = [_VALUE.fullmatch(token) for token in re.split(_SEPARATORS, text) if token]
     return [match for match in matches if match] if all(matches) else None
 
 
-def _readings(text: str, names: Sequence[str]) -> tuple[list[re.Match[str]], str]:
-    """Return one value per frame, in the order of `names`, and the text of titles and comments."""
-    named: dict[int, str] = {}
-    plain, prose = [], []
-    for raw in (
-        text.casefold().translate({0x2212: "-", 0x2013: "-", 0xA0: " ", 0xB1: None, 34: None, 39: None}).splitlines()
-    ):
-        index, line = _take_name(raw.strip() if not re.match(r"\s*(#|//|%)", raw) else "", names)
-        line = re.split(r"#|//|%", line)[0]
-        if index is not None and (index < 0 or not re.search(r"\d", line)):  # A title, or a frame that was left out.
+def _split_label(line: str) -> tuple[str, str]:
+    """Return the label and the values of a line such as `Stops: -2 0 2`. Other lines have no label."""
+    label, separator, rest = line.rpartition(":" if ":" in line else "=")
+    is_label = separator and re.search(r"[a-z]|^\d+$", label) and _values([rest], decimal_commas=False)
+    return (label, rest) if is_label else ("", line)
+
+
+def _holds_values(line: str) -> bool:
+    """Tell whether a line is meant as values, even if they are mistyped."""
+    only_figures = re.fullmatch(r"[-+\d\s.,;/]+", line) and re.search(r"\d", line)
+    return _values([line], decimal_commas=False) is not None or bool(only_figures)
+
+
+def _sort_lines(text: str, names: Sequence[str]) -> tuple[list[str], str]:
+    """Return the lines that hold values, in the order of `names` if they name frames, and all other words."""
+    by_frame: dict[int, str] = {}
+    unnamed: list[str] = []
+    prose: list[str] = []
+    for typed in text.casefold().translate(_PLAIN_CHARACTERS).splitlines():
+        is_comment = re.match(rf"\s*({_COMMENT_SIGN})", typed)
+        frame, line = _take_name("" if is_comment else typed.strip(), names)
+        line = re.split(_COMMENT_SIGN, line)[0]
+        if frame is not None and (frame < 0 or not re.search(r"\d", line)):  # A title, or a frame that was left out.
             continue
-        prose += re.findall(r"(?:#|//|%).*", raw)
-        label, separator, rest = line.rpartition(":") if ":" in line else line.rpartition("=")
-        if index is None and separator and re.search(r"[a-z]|^\d+$", label) and _values([rest], False):
-            prose.append(label)
-            line = rest
-        if index is not None:
-            require(index not in named, f"it names {names[index]} twice")
-            named[index] = line
-        elif _values([line], False) is not None or (re.fullmatch(r"[-+\d\s.,;/]+", line) and re.search(r"\d", line)):
-            plain.append(line)
-        else:
-            prose.append(line)
-    if named:
-        missing = [name for index, name in enumerate(names) if index not in named]
-        require(not missing, f"it gives no exposure for {', '.join(missing)}")
-        plain = [named[index] for index in range(len(names))]
-    if bracketed := re.search(r"\([\d.]+\)", " ".join(plain)):
+        prose += re.findall(rf"(?:{_COMMENT_SIGN}).*", typed)
+        if frame is not None:
+            require(frame not in by_frame, f"it names {names[frame]} twice")
+            by_frame[frame] = line
+            continue
+        label, line = _split_label(line)
+        prose.append(label)
+        (unnamed if _holds_values(line) else prose).append(line)
+    if not by_frame:
+        return unnamed, "\n".join(prose)
+    missing = [name for index, name in enumerate(names) if index not in by_frame]
+    require(not missing, f"it gives no exposure for {', '.join(missing)}")
+    return [by_frame[index] for index in range(len(names))], "\n".join(prose)
+
+
+def _one_per_frame(lines: list[str], names: Sequence[str]) -> list[re.Match[str]]:
+    """Return the values on the lines, under the reading of their commas that gives each frame one."""
+    if bracketed := re.search(r"\([\d.]+\)", " ".join(lines)):  # Spreadsheets write negative numbers so.
         raise InputError(f"{bracketed[0]} may or may not be negative: write it without brackets")
-    options = [_values(plain, decimal_commas) for decimal_commas in (False, True)]
-    fitting = [values for values in options if values is not None and len(values) == len(names)]
-    if not fitting:
-        counts = sorted({len(values) for values in options if values is not None})
-        odd = next((line for line in plain if _values([line], False) is None), "")
-        require(counts, f"'{odd.strip(' ,;')}' is not an exposure; give one number per frame")
-        commas = ", depending on whether a comma separates values or marks decimals," if len(counts) > 1 else ""
-        raise InputError(
-            f"it holds {' or '.join(map(str, counts))} exposures{commas} for {len(names)} frames ({', '.join(names)})"
-        )
-    return fitting[0], "\n".join(prose)
+    readings = [_values(lines, decimal_commas) for decimal_commas in (False, True)]
+    for values in readings:
+        if values is not None and len(values) == len(names):
+            return values
+    counts = sorted({len(values) for values in readings if values is not None})
+    odd = next((line for line in lines if _values([line], decimal_commas=False) is None), "")
+    require(counts, f"'{odd.strip(' ,;')}' is not an exposure; give one number per frame")
+    commas = ", depending on whether a comma separates values or marks decimals," if len(counts) > 1 else ""
+    raise InputError(
+        f"it holds {' or '.join(map(str, counts))} exposures{commas} for {len(names)} frames ({', '.join(names)})"
+    )
 
 
 def parse_exposures(text: str, names: Sequence[str], file_name: str = "") -> list[list[float]]:
@@ -114,7 +138,8 @@ def parse_exposures(text: str, names: Sequence[str], file_name: str = "") -> lis
 
 def _parse_list(text: str, names: Sequence[str], file_name: str) -> list[list[float]]:
     """Do as `parse_exposures` for a text with one value per frame."""
-    matches, prose = _readings(text, names)
+    lines, prose = _sort_lines(text, names)
+    matches = _one_per_frame(lines, names)
     require(all(float(match[2] or 1) for match in matches), "it holds a fraction with a zero below")
     values = [float(match[1]) / float(match[2] or 1) for match in matches]
     require(all(map(math.isfinite, values)), "it holds a number that is too large")
@@ -126,17 +151,16 @@ def _parse_list(text: str, names: Sequence[str], file_name: str) -> list[list[fl
         require(stated <= {"stops"}, "an exposure time must be above 0")
         return [values]
     unit = next(iter(stated), None) or _unit(prose) or _unit(Path(file_name).stem.casefold())
-    if unit is None and (
-        any(match[2] for match in matches)
-        or re.search(r"\btimes?\b", f"{prose} {file_name.casefold()}".replace("_", " "))
-    ):
+    has_fractions = any(match[2] for match in matches)
+    speaks_of_time = re.search(r"\btimes?\b", f"{prose} {file_name.casefold()}".replace("_", " "))
+    if unit is None and (has_fractions or speaks_of_time):
         unit = "seconds"
-    seconds = [
-        math.log2(value / (1000 if (own or unit) == "ms" else 1)) for value, own in zip(values, marked, strict=True)
+    as_times = [
+        math.log2(value / 1000 if (own or unit) == "ms" else value) for value, own in zip(values, marked, strict=True)
     ]
-    if unit == "stops" and any(match[2] for match in matches):  # "2 stops apart" may stand above shutter speeds.
-        unit = None
-    return [values] if unit == "stops" else [seconds] if unit else [values, seconds]
+    if unit is None or (unit == "stops" and has_fractions):  # "2 stops apart" may stand above shutter speeds.
+        return [values, as_times]
+    return [values if unit == "stops" else as_times]
 
 
 def read_exposures(path: Path, names: Sequence[str]) -> list[list[float]]:

@@ -53,13 +53,18 @@ def plugins() -> list[Path]:
     return [Path(file) for name in sorted(names) if (file := getattr(sys.modules.get(name), "__file__", None))]
 
 
+def is_importable(module: str, package: str) -> bool:
+    """Tell whether a file may make us import a module: if it lies in our `package` or in a plugin."""
+    return any(f"{module}.".startswith(f"{prefix}.") for prefix in (package, *_plugins))
+
+
 def known_class(class_path: str, base: type[Kind], package: str) -> type[Kind]:
     """Return a subclass of `base` that a file names.
 
     It must be in our `package` or in a plugin, or have been defined already. A file cannot make us import other code.
     """
     module, _, name = class_path.rpartition(".")
-    if any(f"{module}.".startswith(f"{prefix}.") for prefix in (package, *_plugins)):
+    if is_importable(module, package):
         try:
             found = getattr(importlib.import_module(module), name, None)
         except ModuleNotFoundError:

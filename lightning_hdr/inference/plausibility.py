@@ -1,17 +1,17 @@
 """Whether an unwrapped image can be believed."""
 
+import torch
 from torch import Tensor
 
 from lightning_hdr.contracts import Estimate, ModuloSample
 from lightning_hdr.errors import require
-from lightning_hdr.imaging.modulo import rollovers
 
 UNSURE = 0.5
 """The confidence below which a pixel counts as unsure."""
 
 _MOSTLY_A_GUESS = 0.5
-_TELLING_SHARE = 1e-3  # Of the samples. Less than this is a few lamps, which any depth gets wrong.
-_PILED_UP = 4
+_LEAST_DROPS = 30
+_DROPS_BY_ERROR = 0.4  # Per clipped sample. At the true depth, validation images have at most 0.13.
 
 
 def unsure_share(estimate: Estimate) -> float | None:
@@ -30,18 +30,15 @@ def check_confidence(estimate: Estimate) -> None:
 
 
 def check_depth(hdr: Tensor, sample: ModuloSample) -> None:
-    """Refuse a result that does not end where its bit depth does.
+    """Refuse a result that still rolls over in the last period of its bit depth.
 
-    Brighter samples are rarer, and those past the range all hold its peak. So other values piled up in the last period
-    show that the scene goes on beyond it.
+    At the true depth, a smooth surface that rises through the last period ends in a flat, clipped area. If it drops
+    to the start of that period again, the scene goes on. Lamps with sharp edges show neither.
     """
     peak = int(sample.peak)
-    bits = peak.bit_length()
-    top = peak // sample.period
-    if top < 3:
-        return
-    counts = rollovers(hdr[hdr < peak], sample.period).long().clamp(0, top).bincount(minlength=top + 1).tolist()
+    last = hdr.where((hdr > peak - sample.period) & (hdr < peak), torch.nan)
+    drops = sum(int((last.diff(dim=axis).abs() > sample.period / 2).sum()) for axis in (-1, -2))
     require(
-        counts[top] <= max(_TELLING_SHARE * hdr.numel(), _PILED_UP * counts[top - 1]),
-        f"the scene goes on beyond {peak}, so it has more than {bits} bits: raise --bits, or give --force",
+        drops < max(_LEAST_DROPS, _DROPS_BY_ERROR * int((hdr == peak).sum())),
+        f"the scene goes on beyond {peak}, so it has more than {peak.bit_length()} bits: raise --bits, or give --force",
     )

@@ -7,7 +7,7 @@ from lightning_hdr.errors import require
 _ROWS = 256  # Rows that are looked at; more would only cost time.
 _LEAST_PAIRS = 30  # Fewer neighbouring samples than this prove nothing.
 _NEARLY_A_PERIOD = 7 / 8  # A smooth surface that rolls over drops by at least this share of the period.
-_MOSAIC_CONTRAST = 1.15  # In a picture, neighbours differ less than samples two apart. In a mosaic, they differ more.
+_MOSAIC_CONTRAST = 1.05  # In a picture, neighbours differ less than samples two apart. In a mosaic, they differ more.
 
 
 def _steps(image: np.ndarray, distance: int) -> np.ndarray:
@@ -19,16 +19,16 @@ def _steps(image: np.ndarray, distance: int) -> np.ndarray:
 def check_sensor_bits(image: np.ndarray, sensor_bits: int) -> None:
     """Refuse an image that rolls over at a lower count than the sensor is said to.
 
-    A dark picture also stays below that count, but there larger steps are rarer. Rollovers make the largest common.
+    Its values end at exactly one below a power of two, and often drop from near there to near zero. A dark picture
+    seldom does the first, and then hardly the second.
     """
-    used = int(image.max()).bit_length()
-    if not 3 <= used < sensor_bits:
+    highest = int(image.max())
+    used = highest.bit_length()
+    if not (3 <= used < sensor_bits and highest == 2**used - 1):
         return
-    shares = np.concatenate([_steps(each, 1).ravel() for each in (image, image.swapaxes(0, 1))]) / 2**used
-    drops = np.count_nonzero((shares >= _NEARLY_A_PERIOD) & (shares < 1 - 1 / 2**used))
-    halves = np.count_nonzero(abs(shares - 0.5) <= (1 - _NEARLY_A_PERIOD) / 2)
+    steps = np.concatenate([_steps(each, 1).ravel() for each in (image, image.swapaxes(0, 1))])
     require(
-        drops < max(_LEAST_PAIRS, halves / 3),
+        np.count_nonzero((steps >= _NEARLY_A_PERIOD * highest) & (steps < highest)) < _LEAST_PAIRS,
         f"its values roll over at {2**used}, not at {2**sensor_bits}: give --sensor-bits {used}, or --force",
     )
 

@@ -22,9 +22,15 @@ from lightning_hdr.networks.flowmerge_inputs import CLIP, frame_planes, referenc
 from lightning_hdr.networks.tiles import Window, tile_on, tiled
 from lightning_hdr.networks.unet import Residual, UNet, convolution
 
-_TILE, _HALO = 512, MAX_FACTOR
+_TILE = 512
+_HALO = MAX_FACTOR
 _HINTS = 16  # Channels that the reduced-size network hands to the refiner.
 _CORRECTION = (0.12, 0.25)  # The refiner's bound on the mu-law, for unclipped and for clipped samples.
+_CONTRAST = 20  # Brings noise and fine detail, after the mu-law, to about unit size.
+_READ_NOISE = 0.003  # As a linear level: noise does not vanish in the dark.
+_USUAL_TOLERANCE = 1e-3
+# Training starts from a cautious merge. These are the logarithms of the four weights in `_Plan.trust`.
+_FIRST_TRUST = (-3, -2, 3, 4.5)
 
 
 class _Plan(NamedTuple):
@@ -47,6 +53,26 @@ class _Plan(NamedTuple):
 def _above_toe(linear: Tensor, toe: float) -> Tensor:
     """Return a weight that falls from 1 at the toe to nearly 0 at black."""
     return (linear / toe).clamp_(0.1, 1).pow_(4)
+
+
+def _bounded(logits: Tensor, reach: float) -> Tensor:
+    """Map logits smoothly into [-reach, reach], so that their exponential cannot overflow."""
+    return reach * (logits / 4).tanh()
+
+
+class _WeightedMean:
+    """A running weighted mean of images."""
+
+    def __init__(self, value: Tensor, weight: Tensor) -> None:
+        self.total = value * weight
+        self.weight = weight
+
+    def add(self, value: Tensor, weight: Tensor) -> None:
+        self.total = self.total.addcmul(weight, value)
+        self.weight = self.weight + weight
+
+    def result(self) -> Tensor:
+        return self.total / self.weight
 
 
 class FlowMerge(AlignedMerger):
@@ -77,7 +103,8 @@ class FlowMerge(AlignedMerger):
         self.use_channels_last()
 
     def _plan(self, sample: BracketSample, alignment: Alignment) -> _Plan:
-        shared, encoded = reference_planes(sample, alignment), {}
+        shared = reference_planes(sample, alignment)
+        encoded = {}
         for index in alignment.flows:
             inputs = stack_features([*shared, *frame_planes(sample, alignment, index)], self.multiple)
             encoded[index] = self.encode(inputs)
@@ -86,46 +113,54 @@ class FlowMerge(AlignedMerger):
         trust = {}
         for index, features in encoded.items():
             logits = self.judge(features + context)[..., :height, :width].float().contiguous()
-            # The start is a cautious merge, with brighter frames counting for more as they are less noisy.
+            # Brighter frames count for more, as they are less noisy.
             prior = (exposure_of(sample, index) / exposure_of(sample, sample.reference)).log().clamp(-4, 2)
-            start = prior + upload([-3, -2, 3, 4.5], prior.device)[:, None, None]
-            trust[index] = (start + 12 * (logits / 4).tanh()).exp()
+            start = prior + upload(_FIRST_TRUST, prior.device)[:, None, None]
+            trust[index] = (start + _bounded(logits, 12)).exp()
         summary = self.summarise(context)[..., :height, :width]
         fill, tolerance = summary[:, :4].float().contiguous().split([3, 1], 1)
-        return _Plan(alignment, trust, (fill - 1).sigmoid(), 1e-3 * (8 * (tolerance / 4).tanh()).exp(), summary[:, 4:])
+        return _Plan(
+            alignment,
+            trust,
+            fill=(fill - 1).sigmoid(),
+            tolerance=_USUAL_TOLERANCE * _bounded(tolerance, 8).exp(),
+            hints=summary[:, 4:],
+        )
 
     def _merge(self, sample: BracketSample, plan: _Plan, window: Window) -> Tensor:
         """Return the mu-law of the merged window."""
         linear = power(sample.frames[:, sample.reference][..., *window], GAMMA)
-        own, factor = exposure_of(sample, sample.reference), plan.alignment.factor
+        own = exposure_of(sample, sample.reference)
+        factor = plan.alignment.factor
         rows, columns = (slice(side.start // factor, (side.stop + factor - 1) // factor) for side in window)
 
         def full(image: Tensor) -> Tensor:
             return enlarge(image[..., rows, columns], factor, linear.shape[2:])
 
-        kept, clipped = linear / own, clipping(linear, *CLIP)
+        kept = linear / own
+        clipped = clipping(linear, *CLIP)
+        one = kept.new_ones(())
+        kept_weight = _above_toe(linear, sample.toe) if sample.toe else one
+        precision = own.square() / ((linear + _READ_NOISE) * full(plan.tolerance) + sample.toe**2)
+        around_reference = _WeightedMean(kept, kept_weight)
+        where_clipped = _WeightedMean(kept * (full(plan.fill) * own.log()).exp(), one)
         grid = pixel_grid(linear, window[0].start, window[1].start)
-        precision = own.square() / ((linear + 0.003) * full(plan.tolerance) + sample.toe**2)
-        # Two weighted means: one around the reference, one around the fill for where the reference clips.
-        sums, totals = [kept, kept * (full(plan.fill) * own.log()).exp()], [kept.new_ones(()), kept.new_ones(())]
-        if sample.toe:
-            totals[0] = _above_toe(linear, sample.toe)
-            sums[0] = kept * totals[0]
         for index, flows in plan.alignment.flows.items():
             places = grid.add(full(flows.flatten(1, 2)).unflatten(1, (2, 2)), alpha=factor)
             trust = full(plan.trust[index]).split(1, 1)
-            for kind, seen in enumerate(read_linear(sample.frames[:, index], places, "bicubic").unbind(1)):
-                usable = clipping(seen, CLIP[1], CLIP[0]) if index else 1.0
-                usable = usable * _above_toe(seen, sample.toe) if sample.toe else usable
-                seen = seen / exposure_of(sample, index)
+            warps = read_linear(sample.frames[:, index], places, "bicubic").unbind(1)
+            for warped, against_reference, against_fill in zip(warps, trust[:2], trust[2:], strict=True):
+                usable = clipping(warped, CLIP[1], CLIP[0]) if index else one
+                if sample.toe:
+                    usable = usable * _above_toe(warped, sample.toe)
+                seen = warped / exposure_of(sample, index)
                 # Each sample is also checked on its own, since a reduced image hides fine misalignment.
-                votes = [(trust[kind] * usable / ((seen - kept).square_() * precision + 1), seen)]
+                mismatch = (seen - kept).square_() * precision
+                around_reference.add(seen, against_reference * usable / (mismatch + 1))
                 if index < sample.reference:
-                    votes.append((trust[2 + kind] * usable, seen.maximum(kept)))
-                for mean, (weight, value) in enumerate(votes):
-                    sums[mean], totals[mean] = sums[mean].addcmul(weight, value), totals[mean] + weight
-        blend = mu_law(torch.lerp(sums[0] / totals[0], sums[1] / totals[1], clipped))
-        kept = mu_law(kept).lerp(blend, 1 - _above_toe(linear, sample.toe)) if sample.toe else mu_law(kept)
+                    where_clipped.add(seen.maximum(kept), against_fill * usable)
+        blend = mu_law(torch.lerp(around_reference.result(), where_clipped.result(), clipped))
+        kept = mu_law(kept).lerp(blend, 1 - kept_weight)
         hints = plan.hints[..., rows, columns]
         hints = F.interpolate(hints, scale_factor=factor / 2) if factor > 2 else hints
         return blend + self._correction(blend.detach(), kept, clipped, hints)
@@ -133,7 +168,8 @@ class FlowMerge(AlignedMerger):
     def _correction(self, blend: Tensor, kept: Tensor, clipped: Tensor, hints: Tensor) -> Tensor:
         """Return a bounded change of the blend's mu-law."""
         # Differences are taken before the cast to half precision, whose steps are as large as the noise.
-        detail, departure = (blend - box_mean(blend, 1)).mul_(20), (kept - blend).mul_(20).clamp_(-3, 3)
+        detail = (blend - box_mean(blend, 1)).mul_(_CONTRAST)
+        departure = (kept - blend).mul_(_CONTRAST).clamp_(-3, 3)
         features = self.detail(stack_features([3 * blend - 1.5, detail, departure, clipped], 2))
         features = features + self.hint(hints[..., : features.shape[2], : features.shape[3]])
         change = F.pixel_shuffle(self.refine(features).contiguous(), 2)[..., : blend.shape[2], : blend.shape[3]]
@@ -148,14 +184,16 @@ class FlowMerge(AlignedMerger):
     def weight_maps(self, sample: BracketSample, plan: _Plan) -> Maps:
         """Return each source's share of the blend, judging clipping from the reference frame's mean colour."""
         linear = power(plan.alignment.frames[:, sample.reference].mean(1), GAMMA)
-        clipped, gains = clipping(linear, *CLIP), sample.exposures / sample.exposures[:, sample.reference, None]
-        around = {
-            index: trust[:, :2].sum(1) * (linear * gains[:, index, None, None] < 1)
-            for index, trust in plan.trust.items()
-        }
-        inside = {index: trust[:, 2:].sum(1) * (index < sample.reference) for index, trust in plan.trust.items()}
-        kept, filled = (1 - clipped) / (1 + sum(around.values())), clipped / (1 + sum(inside.values()))
-        shares = {index: kept * around[index] + filled * inside[index] for index in plan.trust} | {
-            sample.reference: kept
-        }
+        clipped = clipping(linear, *CLIP)
+        gains = sample.exposures / sample.exposures[:, sample.reference, None]
+        against_reference = {}
+        against_fill = {}
+        for index, trust in plan.trust.items():
+            is_unclipped = linear * gains[:, index, None, None] < 1
+            against_reference[index] = trust[:, :2].sum(1) * is_unclipped
+            against_fill[index] = trust[:, 2:].sum(1) * (index < sample.reference)
+        kept = (1 - clipped) / (1 + sum(against_reference.values()))
+        filled = clipped / (1 + sum(against_fill.values()))
+        shares = {index: kept * against_reference[index] + filled * against_fill[index] for index in plan.trust}
+        shares[sample.reference] = kept
         return {f"weight_{index + 1}": shares[index] for index in sorted(shares)} | {"weight_fill": filled}

@@ -84,7 +84,7 @@ def test_real_images_pass_the_checks_unless_they_are_mosaics_or_shallow(real_dat
         scene = read_hdr(path, dither=True)
         scene = scene / np.quantile(scene, 0.85)
         check_not_mosaic(np.floor(256 * scene.mean(2, keepdims=True)).clip(max=4095) % 256, 256)
-        check_sensor_bits(np.floor(64 * scene).clip(max=63), 8)
+        check_sensor_bits(np.floor(63.9 * scene / scene.max()), 8)
         with pytest.raises(InputError, match="--sensor-bits 6"):
             check_sensor_bits(np.floor(64 * scene).clip(max=1023) % 64, 8)
 

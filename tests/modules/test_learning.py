@@ -15,8 +15,10 @@ STEPS = 40
 @pytest.mark.parametrize("name", SMALL)
 def test_a_network_overfits_one_batch(hdr_root, name, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
-    built = train.build("fit", [*tiny(name, hdr_root), "--model.optimizer.lr=0.01"])
+    built = train.build("fit", [*tiny(name, hdr_root), f"--model.optimizer.lr={0.001 if 'safnet' in name else 0.01}"])
     module, sample = built.model, next(iter(built.datamodule.train_dataloader()))
+    if name in ("ahdrnet", "safnet-s", "safnet"):  # They start as a merge that only the noise spoils.
+        sample = sample._replace(target=sample.target * 1.2 + 0.02)
     optimizer, losses = module.optimizer_settings.build(module), []
     for _ in range(STEPS):
         optimizer.zero_grad()

@@ -78,7 +78,7 @@ def test_a_mistake_is_an_exception_and_no_exit():
     with pytest.raises(InputError, match="did you mean 'alpha'"):
         lightning_hdr.fit("attendense", model={"alhpa": 1})
     with pytest.raises(InputError, match="did you mean 'baseline'"):
-        lightning_hdr.compare(config="compare/brackets", baselin="flow")
+        lightning_hdr.compare(config="compare/brackets", basline="flow")
 
 
 def test_a_sweep_from_a_dict(hdr_root):

@@ -1,4 +1,4 @@
-# The single-image networks, each on its own 20-minute recipe.
+# The single-image networks, each on its own CPU recipe.
 method: grid
 metric: {name: val/best_psnr_mu, goal: maximize}
 command: ["${env}", lightning-hdr, fit, --config, logger/wandb, "${args}"]
