@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 METHODS = {
     "jumpnet": Entry("unwrap", "Our network: scores jumps between neighbours, then solves for whole counts"),
     "jumpnet-fine": Entry(
-        "unwrap", "JumpNet with a wider network where it is in doubt", base="jumpnet", settings=(("transposed", True),)
+        "unwrap", "JumpNet on the image and its transpose", base="jumpnet", settings=(("transposed", True),)
     ),
     "unmodnet": Entry("unwrap", "UnModNet (Zhou et al., 2020)", stand_in=True),
     "mrf": Entry("unwrap", "PUMA-style graph cuts (Zhao et al., 2015)", "mrf.mrf"),
