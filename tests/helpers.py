@@ -9,12 +9,16 @@ from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+import OpenImageIO as oiio
 import torch
+import yaml
 
 from lightning_hdr.contracts import BracketSample, ModuloSample
+from lightning_hdr.files.configs import shipped_configs
 
 REPO = Path(__file__).parent.parent
 PROGRAM = [sys.executable, str(REPO / "train.py")]
+SMOKE = shipped_configs("sweeps")["smoke"].read_text()
 SMALL = {
     "unmodnet": ["--model.network.width=4"],
     "attendense": ["--model.network.width=4"],
@@ -104,3 +108,40 @@ def with_command_on_path(folder):
     script.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{REPO / "train.py"}" "$@"\n')
     script.chmod(0o755)
     return os.environ | {"PATH": f"{script.parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def offline_records(folder):
+    """The records of each offline W&B run below a folder."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    runs = []
+    for path in sorted(Path(folder).rglob("run-*.wandb")):
+        if "latest-run" in path.parts:
+            continue
+        data, place, piece, records = path.read_bytes(), 7, b"", []
+        while place + 7 <= len(data):  # LevelDB's log format: 32 kB blocks of 7-byte headers and fragments.
+            if (left := -place % 32768) and left < 7:
+                place += left
+                continue
+            length, kind = int.from_bytes(data[place + 4 : place + 6], "little"), data[place + 6]
+            piece, place = piece + data[place + 7 : place + 7 + length], place + 7 + length
+            if kind in (1, 4):
+                records.append(Record.FromString(piece))
+                piece = b""
+        runs.append(records)
+    return runs
+
+
+def write_jpeg(path, pixels, **attributes):
+    spec = oiio.ImageSpec(*pixels.shape[1::-1], 3, "uint8")
+    for key, value in attributes.items():
+        spec[key] = value
+    file = oiio.ImageOutput.create(str(path))
+    assert file.open(str(path), spec)
+    assert file.write_image(pixels)
+    file.close()
+
+
+def write_sweep(**changes):
+    Path("sweep.yaml").write_text(yaml.safe_dump(yaml.safe_load(SMOKE) | changes))
+    return Path("sweep.yaml")

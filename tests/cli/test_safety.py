@@ -13,8 +13,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from helpers import PROGRAM, REPO, checkpoint, hill, read_csv, tiny
-from test_sweeps import write_sweep
+from helpers import PROGRAM, REPO, checkpoint, hill, read_csv, tiny, write_sweep
 
 from lightning_hdr import InputError
 from lightning_hdr.datamodules.splits import hold_out

@@ -4,8 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import hill, photograph
-from test_images import write_jpeg
+from helpers import hill, photograph, write_jpeg
 
 from lightning_hdr import InputError
 from lightning_hdr.datamodules.brackets import BracketSynthesis

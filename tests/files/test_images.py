@@ -5,9 +5,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 import OpenEXR
-import OpenImageIO as oiio
 import pytest
 import tifffile
+from helpers import write_jpeg
 
 from lightning_hdr import InputError
 from lightning_hdr.files.folders import list_files
@@ -25,16 +25,6 @@ def random_image(seed, dtype, channels=3):
 
 def write_exr(path, channels, **header):
     OpenEXR.File({"type": OpenEXR.scanlineimage, **header}, channels).write(str(path))
-
-
-def write_jpeg(path, pixels, **attributes):
-    spec = oiio.ImageSpec(*pixels.shape[1::-1], 3, "uint8")
-    for key, value in attributes.items():
-        spec[key] = value
-    file = oiio.ImageOutput.create(str(path))
-    assert file.open(str(path), spec)
-    assert file.write_image(pixels)
-    file.close()
 
 
 @pytest.mark.parametrize("channels", [1, 3])

@@ -17,7 +17,7 @@ from lightning_hdr.imaging.motion import _mirrored, moving_scene
 from lightning_hdr.imaging.preview import preview
 from lightning_hdr.imaging.procedural import procedural_scene
 from lightning_hdr.imaging.warp import from_knots, sample_at, warp
-from lightning_hdr.solvers.trivial import middle_frame
+from lightning_hdr.solvers.trivial import single_exposure
 from lightning_hdr.solvers.weighted_merge import flow_merge, triangle_merge
 
 
@@ -123,9 +123,9 @@ def test_baselines_rank_as_expected():
     scene = radiance()
     still, shaken = (bracket([scene.roll(shift, 3), scene, scene.roll(-shift, 2)], [0, 2, 4]) for shift in (0, 3))
     assert psnr_mu(triangle_merge(still).hdr, scene) > 80
-    assert torch.allclose(middle_frame(still).hdr, scene.clamp_max(0.25), atol=1e-5)
+    assert torch.allclose(single_exposure(still).hdr, scene.clamp_max(0.25), atol=1e-5)
     assert psnr_mu(flow_merge(shaken).hdr, scene) > 8 + max(
-        psnr_mu(other(shaken).hdr, scene) for other in (triangle_merge, middle_frame)
+        psnr_mu(other(shaken).hdr, scene) for other in (triangle_merge, single_exposure)
     )
 
 

@@ -10,7 +10,7 @@ from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.noise import add_noise
 from lightning_hdr.networks.unmodnet import unwrap_iteratively
 from lightning_hdr.solvers.least_squares import least_squares
-from lightning_hdr.solvers.trivial import clipped_image
+from lightning_hdr.solvers.trivial import single_exposure
 
 
 @pytest.mark.parametrize("bits", range(10, 17))
@@ -99,6 +99,6 @@ def test_least_squares_recovers_a_smooth_image():
 
 def test_the_clipped_image_needs_the_truth():
     sample = modulo_sample([[[[10, 300]]]])
-    assert clipped_image(sample).hdr.flatten().tolist() == [10, 255]
+    assert single_exposure(sample).hdr.flatten().tolist() == [10, 255]
     with pytest.raises(InputError, match="ordinary sensor"):
-        clipped_image(sample._replace(target=None))
+        single_exposure(sample._replace(target=None))

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 import torch
-from helpers import photograph, psnr_mu
-from test_images import write_jpeg
+from helpers import photograph, psnr_mu, write_jpeg
 
 import lightning_hdr
 from lightning_hdr.datamodules.brackets import BracketSynthesis

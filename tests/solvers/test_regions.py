@@ -4,7 +4,7 @@ import torch
 from helpers import hill, modulo_sample
 
 from lightning_hdr.modules.jumpnet import class_labels
-from lightning_hdr.networks.jumpnet import solve
+from lightning_hdr.networks.jump_scorer import solve
 from lightning_hdr.networks.tiles import tiled
 
 

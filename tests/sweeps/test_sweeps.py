@@ -10,7 +10,18 @@ from pathlib import Path
 import optuna
 import pytest
 import yaml
-from helpers import PROGRAM, checkpoint, read_csv, run_process, serving, tiny, with_command_on_path
+from helpers import (
+    PROGRAM,
+    SMOKE,
+    checkpoint,
+    offline_records,
+    read_csv,
+    run_process,
+    serving,
+    tiny,
+    with_command_on_path,
+    write_sweep,
+)
 
 from lightning_hdr.cli import train
 from lightning_hdr.files.configs import shipped_configs
@@ -18,35 +29,6 @@ from lightning_hdr.files.images import read_image
 from lightning_hdr.sweeps.api import _slots
 from lightning_hdr.sweeps.runner import TrialRunner
 from lightning_hdr.sweeps.space import read_sweep
-
-SMOKE = shipped_configs("sweeps")["smoke"].read_text()
-
-
-def write_sweep(**changes):
-    Path("sweep.yaml").write_text(yaml.safe_dump(yaml.safe_load(SMOKE) | changes))
-    return Path("sweep.yaml")
-
-
-def offline_records(folder):
-    """The records of each offline W&B run below a folder."""
-    from wandb.proto.wandb_internal_pb2 import Record
-
-    runs = []
-    for path in sorted(Path(folder).rglob("run-*.wandb")):
-        if "latest-run" in path.parts:
-            continue
-        data, place, piece, records = path.read_bytes(), 7, b"", []
-        while place + 7 <= len(data):  # LevelDB's log format: 32 kB blocks of 7-byte headers and fragments.
-            if (left := -place % 32768) and left < 7:
-                place += left
-                continue
-            length, kind = int.from_bytes(data[place + 4 : place + 6], "little"), data[place + 6]
-            piece, place = piece + data[place + 7 : place + 7 + length], place + 7 + length
-            if kind in (1, 4):
-                records.append(Record.FromString(piece))
-                piece = b""
-        runs.append(records)
-    return runs
 
 
 def logged(records, kind):

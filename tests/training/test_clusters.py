@@ -11,9 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 import torch
-from helpers import PROGRAM, REPO, checkpoint, free_port, random_bracket, run_process, tiny
+from helpers import PROGRAM, REPO, checkpoint, free_port, offline_records, random_bracket, run_process, tiny
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from test_sweeps import offline_records
 
 from lightning_hdr import InputError
 from lightning_hdr.cli.main import main
