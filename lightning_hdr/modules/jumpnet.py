@@ -4,19 +4,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from lightning_hdr.contracts import ModuloSample, target_of
-from lightning_hdr.errors import require
 from lightning_hdr.imaging.modulo import differences, rollovers, wrapped_differences
 from lightning_hdr.modules.tasks import UnwrapModule
-from lightning_hdr.networks.base import pad_to_multiple
 from lightning_hdr.networks.jump_scorer import JumpScorer, solve, to_scores
 from lightning_hdr.networks.jumpnet import JumpNet
-from lightning_hdr.networks.jumpnet2 import PATCH, JumpNet2
-from lightning_hdr.networks.patches import Patches
-
-_DOUBT_WEIGHT = 0.01  # That loss trains one layer of its own, so it need only stay out of the gradient's norm.
 
 
 def class_labels(sample: ModuloSample) -> Tensor:
@@ -44,46 +37,24 @@ class JumpNetModule(UnwrapModule):
     Args:
         network: The network to train, of either design.
         count_weight: Weight of the counts' loss; each of the two jump directions has weight 1.
-        refined_share: Share of a batch's patches that JumpNet2's refiner trains on: those most in doubt.
     """
 
-    def __init__(
-        self, network: JumpScorer, count_weight: float = 0.3, refined_share: float = 0.4, **kwargs: Any
-    ) -> None:
+    def __init__(self, network: JumpScorer, count_weight: float = 0.3, **kwargs: Any) -> None:
         super().__init__(network, **kwargs)
-        require(0 < refined_share <= 1, f"refined_share must be above 0 and at most 1, not {refined_share}")
         self.count_weight = count_weight
-        self.refined_share = refined_share
 
     def losses(self, sample: ModuloSample) -> dict[str, Tensor]:
         """Return the loss and its parts, in nats per sample."""
         if isinstance(self.network, JumpNet):
             return self._losses_by_pass(self.network, sample)
-        assert isinstance(self.network, JumpNet2)
-        return self._losses_with_refiner(self.network, sample)
+        # A mosaic's fourth plane is only evidence; `estimate` scores it in a second view.
+        errors = _cross_entropy(self.network(sample.modulo, sample.period, sample.peak), class_labels(sample)[:, :, :3])
+        return {"loss": self._weighted(errors).mean(), "jumps": errors[:, :2].mean(), "counts": errors[:, 2].mean()}
 
     def _weighted(self, errors: Tensor) -> Tensor:
         """Return each pixel's loss, (B, H, W)."""
         right, down, counts = errors.mean(2).unbind(1)
         return right + down + self.count_weight * counts
-
-    def _losses_with_refiner(self, network: JumpNet2, sample: ModuloSample) -> dict[str, Tensor]:
-        padded = {name: pad_to_multiple(getattr(sample, name), PATCH) for name in ("modulo", "target")}
-        labels = class_labels(sample._replace(**padded))[:, :, :3]  # type: ignore[arg-type]
-        features = network.features(sample.modulo, sample.period, sample.peak)
-        first = self._weighted(_cross_entropy(network.head(*features), labels))
-        doubts = network.refiner.doubts(features)
-        actual = F.avg_pool2d(first.detach()[:, None], PATCH)[:, 0]
-        doubt = F.poisson_nll_loss(doubts, actual, log_input=False, eps=1e-4)
-        count = max(1, round(self.refined_share * doubts.numel()))
-        patches = Patches(doubts.detach().flatten().topk(count).indices, doubts.shape)
-        refined = self._weighted(_cross_entropy(network.refiner(features, patches), patches.cut(labels)))
-        return {
-            "loss": first.mean() + self.refined_share * refined.mean() + _DOUBT_WEIGHT * doubt,
-            "first": first.mean(),
-            "before_refining": patches.cut(first.detach()).mean(),
-            "after_refining": refined.mean(),
-        }
 
     def _losses_by_pass(self, network: JumpNet, sample: ModuloSample) -> dict[str, Tensor]:
         """Average over the passes. The solver between them passes no gradient."""

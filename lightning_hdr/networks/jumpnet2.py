@@ -1,4 +1,4 @@
-"""JumpNet2: score jumps with a half-size U-Net, look closer where it is in doubt, and solve for whole counts."""
+"""JumpNet2: score jumps with a half-size U-Net, and solve for whole counts."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,24 +6,18 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from lightning_hdr.contracts import Estimate, ModuloSample
 from lightning_hdr.errors import require
 from lightning_hdr.networks.base import pad_to_multiple, stack_features
 from lightning_hdr.networks.jump_scorer import LOGITS, JumpScorer, classifier, mean_scores, to_scores, turned_back
 from lightning_hdr.networks.jumpnet_inputs import beat_planes, mosaic_planes, pixel_planes, slopes_of
-from lightning_hdr.networks.patches import Patches, PatchResidual
 from lightning_hdr.networks.tiles import Window, tile_on
 from lightning_hdr.networks.unet import Residual, UNet, convolution
-
-PATCH = 32
-"""Side of the squares that the refiner works on, in pixels."""
 
 _TILE = 512
 _BAND = 128  # The head's activations are the largest; in bands of this side squared, they stay in a CPU's cache.
 _PIXEL_WIDTH = 32
-_DOUBT = 0.05  # Nats per sample above which the refiner takes a patch.
 
 
 class Features(NamedTuple):
@@ -52,55 +46,19 @@ class Head(nn.Module):
         return self.classify(hidden.relu_().movedim(3, 1)).unflatten(1, LOGITS)
 
 
-class Refiner(nn.Module):
-    """A wider network that scores chosen patches again. The U-Net's features give it the far context."""
-
-    def __init__(self, context: int, width: int, blocks: int) -> None:
-        super().__init__()
-        self.doubt = convolution(context, 1, 1, gain=0.1)
-        self.from_pixels = convolution(_PIXEL_WIDTH, width, 2, 2, gain=1)
-        self.from_context = convolution(context, width, 1, gain=0.5)
-        self.blocks = nn.ModuleList(PatchResidual(width) for _ in range(blocks))
-        self.head = Head(width, width)
-
-    def doubts(self, features: Features) -> Tensor:
-        """Return the (B, H / 32, W / 32) loss that the first scores are expected to have, in nats per sample."""
-        expected = F.softplus(self.doubt(features.context.detach()).float())
-        return F.avg_pool2d(expected, PATCH // 2)[:, 0]
-
-    def forward(self, features: Features, patches: Patches) -> Tensor:
-        """Return the patches' logits, (N, 7 classes, 3 kinds, 3 colours, 32, 32)."""
-        pixels = patches.cut(features.pixels)
-        state = self.from_pixels(pixels) + self.from_context(patches.cut(features.context))
-        surroundings = patches.surroundings(PATCH // 2)
-        for block in self.blocks:
-            state = block(state, surroundings)
-        return self.head(pixels, state)
-
-
 class JumpNet2(JumpScorer):
     """Scores each sample's jump to the right, its jump down and its count; a solver then finds whole counts.
 
     Args:
         widths: Channels at each level of the U-Net, from half size down; two to five levels.
-        refiner_width: Channels of the refiner.
-        refiner_blocks: Residual blocks of the refiner.
-        fine: Whether `estimate` runs the refiner on the patches that are in doubt. Training always does.
     """
 
     reads_mosaics = True
 
-    def __init__(
-        self,
-        widths: Sequence[int] = (48, 64, 96, 112),
-        refiner_width: int = 96,
-        refiner_blocks: int = 5,
-        fine: bool = False,
-    ) -> None:
+    def __init__(self, widths: Sequence[int] = (48, 64, 96, 128)) -> None:
         super().__init__()
         require(1 < len(widths) <= 5, "JumpNet2 needs two to five widths")
-        require(refiner_width > 0 and refiner_blocks >= 0, "JumpNet2's refiner needs a positive width")
-        self.fine = fine
+        self.multiple = 2 ** len(widths)
         width = widths[0]
         self.read_pixels = convolution(32, _PIXEL_WIDTH, 1)
         self.read_mosaic = convolution(8, _PIXEL_WIDTH, 1, gain=0.5)
@@ -111,12 +69,11 @@ class JumpNet2(JumpScorer):
             UNet(widths, refined=3, normalised=True, plain_levels=0, normalised_mix=True),
         )
         self.head = Head(width, width)
-        self.refiner = Refiner(width, refiner_width, refiner_blocks)
         self.use_channels_last()
 
     def features(self, modulo: Tensor, period: int, peak: Tensor) -> Features:
-        """Describe (B, 1, 3 or 4, H, W) sensor counts, padded to whole patches. A fourth plane only adds evidence."""
-        planes = pad_to_multiple(modulo, PATCH) / period
+        """Describe (B, 1, 3 or 4, H, W) sensor counts, padded for the U-Net. A fourth plane only adds evidence."""
+        planes = pad_to_multiple(modulo, self.multiple) / period
         phase = planes[:, :3].expand(-1, 3, -1, -1)
         slopes = slopes_of(phase)
         pixels = self.read_pixels(
@@ -128,7 +85,7 @@ class JumpNet2(JumpScorer):
         return Features(pixels, self.context(pixels))
 
     def forward(self, modulo: Tensor, period: int, peak: Tensor) -> Tensor:
-        """Return the first logits, (B, 7 classes, 3 kinds, 3 colours, H, W), as `solvers.regions` defines them."""
+        """Return the logits, (B, 7 classes, 3 kinds, 3 colours, H, W), as `solvers.regions` defines them."""
         return self.head(*self.features(modulo, period, peak))[..., : modulo.shape[2], : modulo.shape[3]]
 
     def _scores(self, modulo: Tensor, period: int, peak: Tensor) -> Tensor:
@@ -141,12 +98,6 @@ class JumpNet2(JumpScorer):
         bands = features.pixels.split(2 * rows, 2), features.context.split(rows, 2), scores.split(2 * rows, -2)
         for pixels, context, band in zip(*bands, strict=True):
             band.copy_(to_scores(self.head(pixels, context), channels))
-        if self.fine:
-            doubts = self.refiner.doubts(features)
-            chosen = (doubts.flatten() > _DOUBT).nonzero()[:, 0]
-            if len(chosen):
-                patches = Patches(chosen, doubts.shape)
-                patches.paste(scores, to_scores(self.refiner(features, patches), channels))
         return scores[..., : modulo.shape[2], : modulo.shape[3]]
 
     def _evidence(self, sample: ModuloSample, window: Window) -> Tensor:

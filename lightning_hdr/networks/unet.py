@@ -23,13 +23,9 @@ class Residual(nn.Module):
         self.norm = nn.BatchNorm2d(width) if normalised else nn.Identity()
         self.second = convolution(width, width, 3, gain=0.3)
 
-    def change(self, features: Tensor) -> Tensor:
-        """Return what is added to the features."""
-        return self.second(self.norm(self.first(features)).relu_())
-
     def forward(self, features: Tensor) -> Tensor:
         """Keep the shape (B, width, H, W)."""
-        return self.change(features).add_(features)
+        return self.second(self.norm(self.first(features)).relu_()).add_(features)
 
 
 def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:

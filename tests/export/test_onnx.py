@@ -24,7 +24,7 @@ from lightning_hdr.networks.unmodnet import UnModNet
 from lightning_hdr.networks.wu import Wu
 
 NETWORKS = {
-    "jumpnet": lambda: JumpNet2((8, 8, 8), 8, 1),
+    "jumpnet": lambda: JumpNet2((8, 8, 8)),
     "first jumpnet": lambda: JumpNet((8, 8, 8)),
     "unmodnet": lambda: UnModNet(4, cell=8),
     "flowmerge": lambda: FlowMerge((8, 8), 1),

@@ -1,28 +1,28 @@
-# JumpNet's half-size design, with mosaics and a wider range of exposures, for a GPU. It has no shipped weights.
+# JumpNet's half-size design, with mosaics and a wider range of exposures. It has no shipped weights.
 model:
   class_path: lightning_hdr.modules.jumpnet.JumpNetModule
   init_args:
     network:
       class_path: lightning_hdr.networks.jumpnet2.JumpNet2
-    optimizer: {name: muon, lr: 0.002, weight_decay: 0.05, warmup: 0.01, decay_from: 0.3}
+    optimizer: {name: muon, lr: 0.0018, weight_decay: 0.05, warmup: 0.01, decay_from: 0.3}
 data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
   init_args:
-    batch_size: 32
-    crop: 160
+    batch_size: 6
+    crop: 128
     val_share: 0.13
     bits: [12, 12, 12, 10, 10, 11, 14, 16, 16]
     exposure: scene
     over_exposed: [0.03, 0.35]
-    extremes: 0.28
+    extremes: 0.24
     variety: true
     restyled: 0.4
-    bayer: 0.17
-    candidates: 3
+    bayer: 0.14
+    candidates: 4
     gain: 1.0
     read_noise: 4.0
-    case_size: 512
+    case_size: 256
 trainer:
-  max_steps: 50000
-  val_check_interval: 5000
+  max_steps: 28000
+  val_check_interval: 2000
   gradient_clip_val: 1.0
