@@ -24,7 +24,7 @@ _ARRAYS = {"unwrap": modulo_array, "merge": frame_arrays, "expand": photo_array}
 
 def _random_weights(name: str, folder: Path) -> str:
     spec = yaml.safe_load(find_config(name).read_text())["model"]["init_args"]["network"]
-    network = network_class(spec)(**spec["init_args"])
+    network = network_class(spec)(**spec.get("init_args", {}))
     write_weights(folder / f"{name}.safetensors", Weights(network.spec(), network.state_dict()))
     return str(folder / f"{name}.safetensors")
 

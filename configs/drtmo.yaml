@@ -10,6 +10,6 @@ data:
   class_path: lightning_hdr.datamodules.photographs.PhotoSynthesis
   init_args: {batch_size: 2, crop: 64, val_share: 0.13}
 trainer:
-  max_steps: 12000
-  val_check_interval: 3000
+  max_steps: 9000
+  val_check_interval: 2250
   gradient_clip_val: 1.0

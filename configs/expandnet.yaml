@@ -10,6 +10,6 @@ data:
   class_path: lightning_hdr.datamodules.photographs.PhotoSynthesis
   init_args: {batch_size: 4, crop: 96, val_share: 0.13}
 trainer:
-  max_steps: 10000
-  val_check_interval: 2500
+  max_steps: 7500
+  val_check_interval: 1875
   gradient_clip_val: 1.0

@@ -10,6 +10,6 @@ data:
   class_path: lightning_hdr.datamodules.photographs.PhotoSynthesis
   init_args: {batch_size: 4, crop: 96, val_share: 0.13}
 trainer:
-  max_steps: 9000
-  val_check_interval: 2250
+  max_steps: 6500
+  val_check_interval: 1625
   gradient_clip_val: 1.0

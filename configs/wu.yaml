@@ -10,6 +10,6 @@ data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
   init_args: {batch_size: 4, crop: 96, val_share: 0.13, camera: 0.25, night: 0.15, vivid: 0.15}
 trainer:
-  max_steps: 7500
-  val_check_interval: 1875
+  max_steps: 4500
+  val_check_interval: 1125
   gradient_clip_val: 1.0

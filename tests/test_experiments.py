@@ -21,7 +21,8 @@ def test_the_papers_tables_come_from_one_command_and_plot(kalantari_root):
     small = ["--model.network.width=4", "--trainer.max_steps=1", "--data.batch_size=2", "--data.crop=32"]
     assert kalantari.main([str(kalantari_root), "--out=paper", *small]) == 0
     rows = read_csv("paper/tables/summary.csv")
-    assert [row["method"] for row in rows] == ["sen", "hu", "kalantari-paper", "wu-paper", "attendense-paper"]
+    names = ["kalantari", "wu", "attendense"]
+    assert [row["method"] for row in rows] == ["sen", "hu", *names, *(f"{name}-paper" for name in names)]
     assert all(float(row["seconds"]) > 0 and row["scenes"] == "3" for row in rows)
     assert "AttenDense (quoted)" in Path("paper/tables/tables.md").read_text()
     panel = Figure().subplots()

@@ -59,6 +59,7 @@ METHODS = {
 }
 
 UNTRAINED = {
+    "jumpnet2": Entry("unwrap", "JumpNet's second design, which works at half size"),
     "ahdrnet": Entry("merge", "AHDRNet (Yan et al., 2019)"),
     "safnet-s": Entry("merge", "SAFNet-S (Kong et al., 2024)"),
     "safnet": Entry("merge", "The full SAFNet (Kong et al., 2024)"),

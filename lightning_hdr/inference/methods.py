@@ -149,6 +149,16 @@ def load_method(
         >>> load_method("middle", "cpu")
         LoadedMethod('middle', task='merge', device='cpu')
     """
+    return _load(method, device, precision, lambda source, place: load_network(source).to(place))
+
+
+def _load(
+    method: MethodSource,
+    device: str | torch.device | None,
+    precision: Precision,
+    read: Callable[[str | Path, torch.device], Network],
+) -> LoadedMethod:
+    """Do as `load_method`; `read` gives the network of a name or a file."""
     name = name_of(method)
     if isinstance(method, LoadedMethod):
         code, place = _placed(method._code, device or method.device)
@@ -171,7 +181,7 @@ def load_method(
             module, _, function = entry.solver.partition(".")
             solver = getattr(importlib.import_module(f"lightning_hdr.solvers.{module}"), function)
             return LoadedMethod(name, entry.task, solver, place, precision_of(precision, place))
-        code = _stored_network(source, place)
+        code = read(source, place)
     return LoadedMethod(name, getattr(code, "task", None), code, place, _dtype(code, precision, place))
 
 
@@ -186,7 +196,10 @@ def method_for(
     device: str | torch.device | None = None,
     precision: Precision = "auto",
 ) -> LoadedMethod:
-    """Do as `load_method`, with the task's default method for None, and refuse a method of another task."""
-    loaded = load_method(DEFAULTS[task] if method is None or method == "" else method, device, precision)
+    """Do as `load_method`, with the task's default method for None, and refuse a method of another task.
+
+    A stored network is shared between calls, so it must not be changed.
+    """
+    loaded = _load(DEFAULTS[task] if method is None or method == "" else method, device, precision, _stored_network)
     require_task(loaded.task, task, loaded.name)
     return loaded

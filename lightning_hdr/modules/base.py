@@ -66,7 +66,8 @@ class HDRModule(Recorded, LightningModule):
         self.total_steps = 0
         """The optimiser steps of the whole run, once it has started."""
         self._frozen_norms = freeze_matching(network, [freeze] if isinstance(freeze, str) else freeze or [])
-        self.train()
+        for norm in self._frozen_norms:
+            norm.eval()
         # Compiling the function, not the module, leaves the checkpoint's keys alone.
         self._losses = torch.compile(type(self).losses) if compile else type(self).losses
 

@@ -1,10 +1,9 @@
-"""JumpNet's first design, which works at full size and can look again at its result. JumpNet2 is quicker."""
+"""JumpNet: score jumps with a U-Net at full size, and solve for whole counts."""
 
 from collections.abc import Sequence
 from functools import partial
 from types import MappingProxyType
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -18,19 +17,16 @@ from lightning_hdr.networks.unet import UNet, convolution
 
 _TILE = 416
 _HEAD_TILE = 256
+_CLIPPED_PER_ROLLOVER = 2  # Validation images have under 0.3 if they roll over, and over 25 if they clip.
 
 
-def _shows_rollovers(hdr: Tensor, period: int) -> bool:
-    """Tell whether a (C, H, W) result's rollovers are believable.
+def _was_clipped(hdr: Tensor, period: int) -> bool:
+    """Tell whether the solver's (C, H, W) result shows an ordinary sensor, which clips and never rolls over.
 
-    Where an image really rolls over, part of each contour crosses smooth areas. A few rollovers that are
-    bounded by sharp edges alone are more likely lamps in an image that never rolled over.
+    A modulo sensor seldom records its highest value. Where the solver finds many such samples that did not roll over,
+    the few rollovers that it also finds are dark details inside those clipped areas.
     """
-    rolled = hdr >= period
-    if rolled.count_nonzero() > 0.04 * rolled.numel():
-        return True
-    steps = torch.cat([hdr.diff(dim=dim)[rolled.diff(dim=dim)] for dim in (1, 2)])
-    return bool((steps.abs() < period / 8).sum() > 0.03 * len(steps))
+    return bool((hdr == period - 1).count_nonzero() > _CLIPPED_PER_ROLLOVER * (hdr >= period).count_nonzero())
 
 
 class JumpNet(JumpScorer):
@@ -120,7 +116,8 @@ class JumpNet(JumpScorer):
         estimate = self.solved(sample, partial(self._evidence, sample, None), _TILE)
         for _ in range(self.passes - 1):
             estimate = self.solved(sample, partial(self._evidence, sample, estimate.hdr), _TILE)
-        for image, modulo in zip(estimate.hdr, sample.modulo, strict=True):
-            if not _shows_rollovers(image, sample.period):
+        for image, confidence, modulo in zip(estimate.hdr, estimate.maps["confidence"], sample.modulo, strict=True):
+            if _was_clipped(image, sample.period):
+                confidence.copy_((image == modulo).all(0))  # Only the pixels that the solver disputed are in doubt.
                 image.copy_(modulo)
         return estimate

@@ -147,8 +147,8 @@ def test_a_sweeps_goal_follows_from_its_metric():
 
 
 def test_an_unknown_optimiser_is_refused():
-    with pytest.raises(InputError, match="unknown optimizer name 'sgd'"):
-        OptimizerSettings(name="sgd")
+    with pytest.raises(InputError, match="unknown optimizer name 'sdg'"):
+        OptimizerSettings(name="sdg")
 
 
 @pytest.mark.parametrize("metric", [PSNRLinear, PSNRMu])

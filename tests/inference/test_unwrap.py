@@ -142,3 +142,13 @@ def test_simulated_images_unwrap(cli, hdr_root):
         truth = np.load(path)
         assert 0.05 <= np.mean(truth > 255) <= 0.3
         assert np.mean(np.load(f"out/{path.name}") != truth) < 0.6 * np.mean(truth > 255)
+
+
+def test_a_few_lamps_with_sharp_edges_are_unwrapped_but_a_clipped_picture_is_not(real_data):
+    scene = read_image(real_data / "hdr/train/leadenhall_market_1k.hdr")[96:416, 200:584]
+    few = np.floor(256 * scene / np.quantile(scene, 0.985)).clip(max=4095)
+    assert np.mean(lightning_hdr.unwrap(few % 256) != few) < 0.01
+    clipped = np.floor(256 * scene / np.quantile(scene, 0.9)).clip(max=255)
+    hdr, maps = lightning_hdr.unwrap(clipped, with_maps=True)
+    assert np.array_equal(hdr, clipped)
+    assert maps["confidence"].mean() > 0.99

@@ -60,7 +60,7 @@ def test_each_baseline_trains_draws_its_maps_and_takes_any_size(name, extra, cli
     method = method_for(BASELINES[name].task, "run", "cpu")
     for size in [(1, 1), (37, 41)]:
         grey, colour = (modulo_sample(torch.randint(600, (2, channels, *size))) for channels in (1, 3))
-        for sample in (grey, colour) if BASELINES[name].task == "expand" else (random_bracket(size=size, batch=2),):
+        for sample in (grey, colour) if BASELINES[name].task != "merge" else (random_bracket(size=size, batch=2),):
             hdr = method(sample).hdr
             assert hdr.shape == sample.target.shape
             assert hdr.min() >= 0

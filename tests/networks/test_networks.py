@@ -24,6 +24,7 @@ from lightning_hdr.modules.unmodnet import UnModNetModule
 from lightning_hdr.networks import flowmerge2
 from lightning_hdr.networks.attendense import AttenDense
 from lightning_hdr.networks.jumpnet import JumpNet
+from lightning_hdr.networks.jumpnet2 import JumpNet2
 from lightning_hdr.networks.unmodnet import UnModNet
 from lightning_hdr.networks.unmodnet_blocks import InstanceNorm, RegionAttention
 from lightning_hdr.tasks import as_photograph
@@ -253,3 +254,12 @@ def test_half_precision_costs_the_shipped_attendense_under_a_twentieth_of_a_deci
     with torch.autocast("cpu", torch.bfloat16):
         half = network.estimate(sample).hdr
     assert abs(PSNRMu().score(half, sample.target) - full) < 0.05
+
+
+@torch.no_grad()
+def test_jumpnet2_scores_a_mosaics_second_green_in_the_transposed_view():
+    network, sample = JumpNet2((8, 8)).eval(), modulo_sample(torch.randint(600, (1, 4, 12, 20)))
+    turned = sample._replace(modulo=sample.modulo[:, [0, 3, 2, 1]].mT)
+    scores, other = (network._evidence(each, (slice(0, 20), slice(0, 20))) for each in (sample, turned))
+    assert torch.equal(scores[:, :, 2, [0, 3, 2, 1]], other[:, :, 2].mT)
+    assert torch.equal(network.estimate(sample).hdr % 256, sample.modulo)

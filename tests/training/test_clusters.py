@@ -22,7 +22,7 @@ from lightning_hdr.files.weights import Weights, write_weights
 from lightning_hdr.imaging.precision import true_float32
 from lightning_hdr.inference import devices, methods
 from lightning_hdr.inference.loading import load_network
-from lightning_hdr.modules import optimizer
+from lightning_hdr.modules import muon, optimizer
 from lightning_hdr.networks.attendense import AttenDense
 
 ONE_TASK = {
@@ -192,7 +192,7 @@ def test_shipped_networks_stay_small_and_alive(name):
 
 
 def test_muon_steps_along_the_gradients_singular_vectors_in_padded_batches_too(monkeypatch):
-    monkeypatch.setattr(optimizer, "fast_dtype", lambda _: torch.float32)
+    monkeypatch.setattr(muon, "fast_dtype", lambda _: torch.float32)
     gradients, results = [torch.randn(shape) for shape in ((16, 8, 3, 3), (40, 12, 1, 1), (9, 20))], []
     for batches in (optimizer._batches, lambda weights: [weights]):
         monkeypatch.setattr(optimizer, "_batches", batches)

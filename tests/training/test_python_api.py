@@ -91,12 +91,13 @@ def test_a_sweep_from_a_dict(hdr_root):
 
 def test_a_method_may_be_a_network_a_module_or_a_function():
     frames, network = photograph(hill() / 1520, [0, 2, 4]), lightning_hdr.load_method("attendense").network
-    network = type(network)(**network.settings).train()
-    network.load_state_dict(lightning_hdr.load_method("attendense").network.state_dict())
+    network.train()
     expected = lightning_hdr.merge(frames, [0, 2, 4], method="attendense", precision="float32")
     for method in (network, AttenDenseModule(network), lightning_hdr.load_method("attendense")):
         assert np.array_equal(lightning_hdr.merge(frames, [0, 2, 4], method=method, precision="float32"), expected)
     assert all(part.training for part in network.modules())
+    network.output.bias.data += 1  # A caller's changes do not reach the shipped method.
+    assert np.array_equal(lightning_hdr.merge(frames, [0, 2, 4], method="attendense", precision="float32"), expected)
     darkest = lightning_hdr.merge(frames, [0, 2, 4], method=lambda sample: sample.frames[:, 0] ** 2.2)
     assert np.allclose(darkest, hill() / 1520, atol=1e-3)
     with pytest.raises(InputError, match=r"shape \(1, 3, 3, 32, 32\), but must have \(1, 3, 32, 32\)"):

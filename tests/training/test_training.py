@@ -57,7 +57,7 @@ def test_fit_test_export_and_run(cli, hdr_root, name):
     sensor, command = ("modulo", "unwrap") if name in ("unmodnet", "jumpnet") else ("bracket", "merge")
     cli("simulate", sensor, hdr_root / "test/oak.exr", "--out", "in")
     for out, method in enumerate(["run/checkpoints/best.ckpt", "net.safetensors"]):
-        cli(command, "in", "--method", method, "--out", out, "--format", "npy")
+        cli(command, "in", "--method", method, "--out", out, "--format", "npy", *["--force"] * (command == "unwrap"))
     assert np.array_equal(np.load("0/oak.npy"), np.load("1/oak.npy"))
 
 
