@@ -129,7 +129,7 @@ class SceneDataModule(Recorded, LightningDataModule, Generic[Scene]):
         self._cache = {}
         self._stage = stage
         if self.trainer:  # Weights that a module was loaded with may have been trained on some of the scenes.
-            self.seen |= getattr(self.trainer.lightning_module, "seen", set())
+            self.seen |= getattr(getattr(self.trainer.lightning_module, "network", None), "seen", set())
         if stage != "fit":
             return
         self.splits = self._lasting_split()
@@ -169,9 +169,12 @@ class SceneDataModule(Recorded, LightningDataModule, Generic[Scene]):
         """Return one of the training scenes."""
         return self.scene(self.splits.train[rng.integers(len(self.splits.train))])
 
-    def batch(self, key: tuple[int, Sequence[int]]) -> Any:
+    def batch(self, key: tuple[int, Sequence[int]] | int) -> Any:
         """Return the training batch for a step and its sample numbers; nothing else but the seed decides it."""
-        step, numbers = key
+        # With `overfit_batches`, Lightning puts its own sampler in place of ours, and that gives only the step.
+        step, numbers = (
+            (key, range(key * self.batch_size, (key + 1) * self.batch_size)) if isinstance(key, int) else key
+        )
         return self.draw([np.random.default_rng([self.seed, number]) for number in numbers], step)
 
     def _finished_batch(self, key: tuple[int, Sequence[int]]) -> Any:
@@ -195,10 +198,11 @@ class SceneDataModule(Recorded, LightningDataModule, Generic[Scene]):
         if workers is None:
             workers = min(4, _own_cores(trainer)) if trainer and on_gpu else 0
         attached = trainer is not None and trainer.datamodule is self  # type: ignore[attr-defined]
+        sampler = StepSampler(trainer, self.batch_size, self.epoch_batches)
         return DataLoader(
-            _Computed(self.batch if attached else self._finished_batch),
+            _Computed(self.batch if attached else self._finished_batch, len(sampler)),
             batch_size=None,
-            sampler=StepSampler(trainer, self.batch_size, self.epoch_batches),
+            sampler=sampler,
             num_workers=workers,
             pin_memory=on_gpu,
             worker_init_fn=_start_worker,

@@ -3,7 +3,7 @@
 import copy
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,9 @@ from lightning_hdr.training.record import name_project, wandb_messages
 
 _RECORD = "comparison.yaml"
 _MARK = "# Written by lightning-hdr compare, which replaces it. Repeat it with --config.\n"
+_WITHOUT_OBJECTS = (
+    "# Methods and metrics that were Python objects are not listed. Give them again to keep their rows.\n"
+)
 
 
 def settings_parser() -> ConfigParser:
@@ -117,7 +120,10 @@ def compare(
     """
     load_plugins(plugins)
     is_object = isinstance(data, LightningDataModule)
-    vary = {name: list(values) for name, values in settings.pop("vary", {}).items()}
+    vary = {
+        name: list(values) if isinstance(values, Iterable) else [values]
+        for name, values in settings.pop("vary", {}).items()
+    }
     parser = settings_parser()
     configs = [f"--config={find_config(os.fspath(name))}" for name in listed(config)]
     parsed = parser.parse_args(
@@ -146,7 +152,8 @@ def compare(
         made = parser.instantiate(parsed)
 
     def write_record() -> None:
-        write_text(folder / _RECORD, _MARK + yaml.safe_dump(record, sort_keys=False, allow_unicode=True))
+        note = _WITHOUT_OBJECTS * (len(parsed.methods) < len(entries) or len(parsed.metrics) < len(scores))
+        write_text(folder / _RECORD, _MARK + note + yaml.safe_dump(record, sort_keys=False, allow_unicode=True))
 
     chosen = Settings(**{each.name: made[each.name] for each in fields(Settings)})
     scenes = copy.copy(data) if is_object else made.data

@@ -101,7 +101,7 @@ def _named_scores(settings: Settings, scorer: Scorer) -> set[str]:
 
 
 def _cases(data: Any, entrants: list[Entrant], split: str, folder: Path) -> list[Case]:
-    data.seen = {scene for entrant in entrants for scene in entrant.seen}
+    data.seen = data.seen | {scene for entrant in entrants for scene in entrant.seen}
     data.setup("test")
     return store_cases(data.test_dataloader() if split == "test" else data.val_dataloader(), folder)
 

@@ -16,7 +16,7 @@ from lightning_hdr.files.weights import weights_digest
 from lightning_hdr.inference.catalogue import catalogued, holds_weights, weights_path
 from lightning_hdr.inference.loading import is_importable, load_network, network_class, stored_weights
 from lightning_hdr.inference.methods import load_method, name_of
-from lightning_hdr.inference.user_code import names_code
+from lightning_hdr.inference.user_code import check_exists, names_code
 from lightning_hdr.sweeps.trials import read_trials
 from lightning_hdr.tasks import require_task
 
@@ -53,20 +53,22 @@ class Entrant(NamedTuple):
 
 
 def _of_code(label: str, code: Any, task: str) -> Entrant:
-    """Return the entrant of a user's file, or of an object in Python."""
+    """Return the entrant of an object in Python."""
     loaded = load_method(code, "cpu")
     require_task(loaded.task, task, loaded.name)
     try:
-        pickled = None if isinstance(code, str) else cloudpickle.dumps(code)
+        pickled = cloudpickle.dumps(code)
     except (pickle.PicklingError, RuntimeError, TypeError) as error:
         raise InputError(f"{label}: cannot be sent to the process that times it: {error}") from error
-    return Entrant(label, loaded.name, "code", seen=getattr(code, "seen", ()), pickled=pickled)
+    network = getattr(loaded.network, "network", loaded.network)
+    return Entrant(label, loaded.name, "code", seen=getattr(network, "seen", ()), pickled=pickled)
 
 
 def _entrant(label: str, source: str, task: str) -> Entrant:
     entry = catalogued(source)
-    if names_code(source):
-        return _of_code(label, source, task)
+    if names_code(source):  # Only its own process imports it, as two projects may have files of one name.
+        check_exists(source)
+        return Entrant(label, source, "code")
     if entry and entry.solver:
         require_task(entry.task, task, source)
         return Entrant(label, source, "solver")
@@ -121,7 +123,7 @@ def _labelled(label: str, source: str) -> Iterator[tuple[str, str, str]]:
             yield from ((*pair, match) for pair in _trials(Path(match), label))
         else:
             yield (
-                label or (Path(match).name.replace(".py:", ":").removesuffix(".py") if names_code(match) else match),
+                label or (match.replace(".py:", ":").removesuffix(".py") if names_code(match) else match),
                 match,
                 "",
             )
@@ -145,8 +147,11 @@ def resolve(methods: Sequence[Any], task: str) -> list[Entrant]:
     for given_label, given in map(_split, methods):
         if not isinstance(given, str | os.PathLike):
             label = given_label or name_of(given)
-            require(label not in sweeps, f"two methods are called '{label}': give the methods as a dict of labels")
-            entrants[label, ""] = _of_code(label, given, task)
+            entrant = _of_code(label, given, task)
+            seeds = [each for each in entrants.values() if each.label == label]
+            are_seeds = given_label and all(each.pickled and each.source == entrant.source for each in seeds)
+            require(not seeds or are_seeds, f"two methods are called '{label}': give each its own label, in a dict")
+            entrants[label, f"object {len(seeds)}"] = entrant
             sweeps[label] = "an object"
             continue
         for label, source, sweep in _labelled(given_label, os.fspath(given)):

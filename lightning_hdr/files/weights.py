@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import safetensors
 import safetensors.torch
 from torch import Tensor
@@ -19,6 +20,8 @@ from lightning_hdr.files.folders import TORCH_SUFFIXES, list_files
 
 FORMAT_VERSION = 1
 HEADER_KEY = "lightning_hdr"
+NOT_STORED = "<not a plain value>"
+"""Stands for a network's argument that a file cannot hold, such as a class."""
 
 
 class Weights(NamedTuple):
@@ -31,6 +34,7 @@ class Weights(NamedTuple):
         files: The files that it was read from.
         release: Which of the authors' checkpoints it is, if any.
         module: In a checkpoint, the spec of the module that trained it, without the network.
+        others: In a checkpoint, the state of that module's other parts.
     """
 
     spec: dict[str, Any]
@@ -39,14 +43,21 @@ class Weights(NamedTuple):
     files: tuple[Path, ...] = ()
     release: published.Release | None = None
     module: dict[str, Any] | None = None
+    others: dict[str, Tensor] | None = None
+
+
+def _as_plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else NOT_STORED
 
 
 def header(spec: dict[str, Any], scenes: Collection[str]) -> dict[str, Any]:
     """Return what both kinds of file store under `HEADER_KEY`."""
-    return {"format": FORMAT_VERSION, "network": spec, "scenes": sorted(scenes)}
+    settings = json.loads(json.dumps(spec["init_args"], default=_as_plain))
+    return {"format": FORMAT_VERSION, "network": spec | {"init_args": settings}, "scenes": sorted(scenes)}
 
 
 def _parse(path: Path) -> Weights:
+    others = {}
     if path.suffix.lower() == ".safetensors":
         with safetensors.safe_open(path, "pt") as file:
             stored = json.loads((file.metadata() or {}).get(HEADER_KEY, "null"))
@@ -56,6 +67,7 @@ def _parse(path: Path) -> Weights:
         stored = content.get(HEADER_KEY)
         if stored:
             tensors = content["state_dict"].items()
+            others = {key: value for key, value in tensors if not key.startswith("network.")}
             content = {key.removeprefix("network."): value for key, value in tensors if key.startswith("network.")}
     if not stored:
         release, state = published.recognise(content)
@@ -63,7 +75,7 @@ def _parse(path: Path) -> Weights:
         return Weights(spec, state, (), (path,), release)
     require(int(stored["format"]) <= FORMAT_VERSION, f"format {stored['format']} needs a newer lightning-hdr")
     spec = {key: stored["network"][key] for key in ("class_path", "init_args")}
-    return Weights(spec, content, stored.get("scenes", ()), (path,), module=stored.get("module"))
+    return Weights(spec, content, stored.get("scenes", ()), (path,), module=stored.get("module"), others=others)
 
 
 def _read_file(path: Path) -> Weights:

@@ -1,6 +1,7 @@
 """Rebuild a network from its file, without letting the file choose what code runs."""
 
 import importlib
+import inspect
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from torch import nn
 
 from lightning_hdr.errors import InputError, naming, require
 from lightning_hdr.files.folders import TORCH_SUFFIXES, list_files
-from lightning_hdr.files.weights import Weights, read_weights
+from lightning_hdr.files.weights import NOT_STORED, Weights, read_weights
 from lightning_hdr.inference.catalogue import catalogued, weights_path
 from lightning_hdr.networks.base import Network
 
@@ -28,12 +29,26 @@ def load_plugins(names: Iterable[str]) -> None:
         load_plugin(name)
 
 
-def load_plugin(plugin: str) -> ModuleType:
-    """Do as `load_plugins` for one module, and return it."""
+def _check_neighbours(plugin: str, folder: Path) -> None:
+    """Refuse a plugin beside a file such as `model.py`, if another plugin's file of that name has been imported."""
+    others = {file.resolve().parent for file in plugins()} - {folder.resolve()}
+    for path in folder.iterdir() if others else ():
+        module = sys.modules.get(path.stem) if path.suffix == ".py" or path.is_dir() else None
+        places = [getattr(module, "__file__", None), *getattr(module, "__path__", [])]
+        clashes = any(Path(place).resolve().parent in others for place in places if place)
+        require(not clashes, f"plugin {plugin}: another folder's '{path.stem}' is imported already; use a new process")
+
+
+def load_plugin(plugin: str, first: bool = False) -> ModuleType:
+    """Do as `load_plugins` for one module, and return it. With `first`, the files beside it win over other modules."""
     path = Path(plugin)
     folder, name = (path.parent, path.stem) if path.suffix == ".py" else (Path(), plugin)
     require(path.suffix != ".py" or path.is_file(), f"plugin {plugin}: no such file")
-    if str(folder.resolve()) not in sys.path:
+    if name not in sys.modules:
+        _check_neighbours(plugin, folder)
+    if first and name not in sys.modules:
+        sys.path.insert(0, str(folder.resolve()))
+    elif str(folder.resolve()) not in sys.path:
         sys.path.append(str(folder.resolve()))
     importlib.invalidate_caches()
     try:
@@ -97,6 +112,7 @@ def fill(network: Network, weights: Weights) -> None:
         network.load_state_dict(weights.state)
     except RuntimeError as error:
         raise InputError(f"the weights of {weights.spec} do not fit {network.spec()}") from error
+    network.seen = frozenset(weights.scenes)
 
 
 def stored_weights(name: str | Path) -> Weights:
@@ -130,8 +146,14 @@ def rebuild(weights: Weights) -> Network:
     """Return the network of stored weights, on the CPU and ready to estimate."""
     try:
         kind = network_class(weights.spec)
+        settings = dict(weights.spec["init_args"])
+        missing = ", ".join(name for name, value in settings.items() if value == NOT_STORED)
+        require(not missing, f"its network's {missing} could not be stored: build it, and give it as network=")
+        # A subclass inherits `added_settings`, but need not take those arguments.
+        taken = inspect.signature(kind.__init__).parameters
+        older = {name: value for name, value in kind.added_settings.items() if name in taken}
         with _no_larger_than(weights):
-            network = kind(**{**kind.added_settings, **weights.spec["init_args"]})
+            network = kind(**older | settings)
     except (IndexError, OverflowError, RuntimeError, TypeError) as error:
         raise InputError(f"its network's settings are not valid: {error}") from error
     fill(network, weights)

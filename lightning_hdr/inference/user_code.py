@@ -16,6 +16,12 @@ def names_code(source: object) -> bool:
     return isinstance(source, str | Path) and bool(_REFERENCE.fullmatch(str(source))) and not Path(source).is_dir()
 
 
+def check_exists(source: str) -> None:
+    """Refuse a name whose file is missing, without running any code."""
+    file = source.rpartition(":")[0] if not source.endswith(".py") else source
+    require(not file.endswith(".py") or Path(file).is_file(), f"{file}: no such file")
+
+
 def load_code(source: str | Path, usual_name: str) -> Any:
     """Import and return the callable that a name points at; a class is built with no arguments.
 
@@ -26,7 +32,7 @@ def load_code(source: str | Path, usual_name: str) -> Any:
     match = _REFERENCE.fullmatch(str(source))
     if match is None:
         raise InputError(f"{source}: name Python code as FILE.py, FILE.py:NAME or MODULE:NAME")
-    module = load_plugin(match[1] or match[3])
+    module = load_plugin(match[1] or match[3], first=bool(match[1]))
     public = {name: each for name, each in vars(module).items() if callable(each) and not name.startswith("_")}
     name = match[2] or match[4] or usual_name
     if name not in public and (match[2] or match[4]):

@@ -17,9 +17,9 @@ from lightning_hdr.evaluation.metrics import PEAK_LUMINANCE
 from lightning_hdr.evaluation.rows import print_table, write_csv
 from lightning_hdr.evaluation.scoreboard import Scoreboard, means
 from lightning_hdr.files.weights import HEADER_KEY, header
-from lightning_hdr.modules.freezing import freeze_matching
+from lightning_hdr.modules.freezing import freeze_matching, thaw
 from lightning_hdr.modules.optimizer import OptimizerLike, OptimizerSettings
-from lightning_hdr.modules.stored import load_module, module_spec
+from lightning_hdr.modules.stored import load_module, module_spec, plain_entries
 from lightning_hdr.networks.base import Network
 from lightning_hdr.recorded import Recorded
 from lightning_hdr.tasks import adapted, require_task
@@ -61,10 +61,10 @@ class HDRModule(Recorded, LightningModule):
         self.optimizer_settings = OptimizerSettings.of(optimizer)
         self.ema = ema
         self.peak_luminance = peak_luminance
-        self.seen: set[str] = set()
-        """The ids of the scenes that the weights have been trained on."""
+        self._has_own_schedule = False
         self.total_steps = 0
         """The optimiser steps of the whole run, once it has started."""
+        thaw(network)
         self._frozen_norms = freeze_matching(network, [freeze] if isinstance(freeze, str) else freeze or [])
         for norm in self._frozen_norms:
             norm.eval()
@@ -133,9 +133,11 @@ class HDRModule(Recorded, LightningModule):
         return losses["loss"]
 
     def on_train_start(self) -> None:
-        """Let the settings win over a resumed optimiser's state, which holds the earlier ones."""
+        """Note the budget and the scenes. Let the settings win over a resumed optimiser's state."""
+        self.total_steps = self._budget()
+        self.network.seen |= getattr(self.trainer.datamodule, "seen", set())  # type: ignore[attr-defined]
         settings = self.optimizer_settings
-        if settings.is_callers or not self.total_steps:  # Without steps, a subclass has made its own optimiser.
+        if settings.is_callers or not self._has_own_schedule:
             return
         scheduler = self.trainer.lr_scheduler_configs[0].scheduler
         scheduler.base_lrs = [settings.lr]
@@ -144,18 +146,23 @@ class HDRModule(Recorded, LightningModule):
 
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:
         """Validate after the last step, wherever it falls in the interval."""
-        if self.global_step == (self.total_steps or self.trainer.max_steps):
+        if self.global_step == self.total_steps:
             self.trainer.should_stop = True
+
+    def _budget(self) -> int:
+        """Return the run's optimiser steps, or 0 if it has no end."""
+        by_epochs = self.trainer.max_epochs not in (None, -1)
+        steps = self.trainer.estimated_stepping_batches if by_epochs else self.trainer.max_steps
+        return int(steps) if 0 < steps < float("inf") else 0
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         """Schedule the learning rate over the run's steps."""
-        trainer, settings = self.trainer, self.optimizer_settings
-        by_epochs = trainer.max_epochs not in (None, -1)
-        steps = trainer.estimated_stepping_batches if by_epochs else trainer.max_steps
-        require(0 < steps < float("inf"), "the run needs a budget: set the trainer's max_steps or max_epochs")
-        self.total_steps = int(steps)
+        steps = self._budget()
+        require(steps, "the run needs a budget: set the trainer's max_steps or max_epochs")
+        settings = self.optimizer_settings
         optimizer = settings.build(self)
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: settings.rate(step, int(steps)))
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: settings.rate(step, steps))
+        self._has_own_schedule = True
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 
     def configure_callbacks(self) -> list[Callback]:
@@ -170,8 +177,15 @@ class HDRModule(Recorded, LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Store the format version, what rebuilds the network, and which scenes it has seen."""
-        scenes = {*self.seen, *getattr(self.trainer.datamodule, "seen", ())}  # type: ignore[attr-defined]
-        checkpoint[HEADER_KEY] = header(self.network.spec(), scenes) | {"module": module_spec(self)}
+        checkpoint[HEADER_KEY] = header(self.network.spec(), self.network.seen) | {"module": module_spec(self)}
+        if "hyper_parameters" in checkpoint:  # An object among them would make the file unsafe to load.
+            checkpoint["hyper_parameters"] = plain_entries(checkpoint["hyper_parameters"])
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Refuse to resume with another optimiser than the caller's own, which no config can name."""
+        was_callers = checkpoint.get(HEADER_KEY, {}).get("module", {}).get("callers_optimizer")
+        is_lost = was_callers and self.trainer.state.fn == "fit" and not self.optimizer_settings.is_callers
+        require(not is_lost, "this run's optimiser came from a function: give the module again to resume it")
 
     def predict_step(self, sample: Sample, batch_idx: int = 0, dataloader_idx: int = 0) -> Estimate:
         """Return the estimate."""

@@ -7,6 +7,15 @@ from torch import nn
 
 from lightning_hdr.errors import require, unknown
 
+_FROZEN_HERE = "_frozen_by_lightning_hdr"  # Marks a parameter, to tell it from those that the user has frozen.
+
+
+def thaw(network: nn.Module) -> None:
+    """Undo `freeze_matching`, so that one module's choice does not pass to the next one on the same network."""
+    for parameter in network.parameters():
+        if vars(parameter).pop(_FROZEN_HERE, False):
+            parameter.requires_grad_(True)
+
 
 def freeze_matching(network: nn.Module, patterns: Iterable[str]) -> list[nn.Module]:
     """Stop training the parameters that match, and return the layers whose running statistics must stay too.
@@ -25,6 +34,7 @@ def freeze_matching(network: nn.Module, patterns: Iterable[str]) -> list[nn.Modu
         frozen |= found
     require(not frozen or len(frozen) < len(parameters), "freeze matches every parameter, so nothing would train")
     for name in frozen:
-        parameters[name].requires_grad_(False)
+        if parameters[name].requires_grad:
+            vars(parameters[name].requires_grad_(False))[_FROZEN_HERE] = True
     owners = {name.rpartition(".")[0] for name in frozen}
     return [layer for name, layer in network.named_modules() if name in owners and hasattr(layer, "running_mean")]

@@ -14,8 +14,11 @@ from torch.optim import Optimizer
 from lightning_hdr.errors import InputError, require, unknown
 from lightning_hdr.modules.muon import Muon
 
+_TORCH = {
+    name.lower(): kind for name, kind in vars(torch.optim).items() if isinstance(kind, type) and kind != Optimizer
+}
 _KINDS: dict[str, Callable[..., Optimizer]] = {
-    **{name.lower(): kind for name, kind in vars(torch.optim).items() if isinstance(kind, type) and kind != Optimizer},
+    **_TORCH,
     "adam": torch.optim.AdamW,  # The same but for its weight decay, which is decoupled.
     "amsgrad": partial(torch.optim.AdamW, amsgrad=True),
     "muon": Muon,
@@ -49,15 +52,17 @@ class OptimizerSettings:
     arguments: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if isinstance(self.name, type):
+            self.name = f"torch.optim.{self.name.__name__}"
         key = self.name.lower().removeprefix("torch.optim.")
         if key not in _KINDS:
             raise unknown("optimizer name", self.name, _KINDS)
         if self.decay not in ("linear", "cosine"):
             raise unknown("optimizer decay", self.decay, ("linear", "cosine"))
-        accepted = inspect.signature(_KINDS[key]).parameters
+        self._kind = _TORCH[key] if self.name.startswith("torch.optim.") and key in _TORCH else _KINDS[key]
+        accepted = inspect.signature(self._kind).parameters
         for name in self.arguments.keys() - accepted.keys():
             raise unknown("optimizer setting", name, [*accepted, *(each.name for each in fields(self))])
-        self._kind = _KINDS[key]
 
     @classmethod
     def of(cls, given: "OptimizerLike") -> "OptimizerSettings":
@@ -72,6 +77,11 @@ class OptimizerSettings:
             return cls(**own | {"arguments": own.get("arguments", {}) | flat})
         require(not isinstance(given, Optimizer), "give the optimiser's class, as in partial(torch.optim.SGD, lr=0.1)")
         require(callable(given), f"optimizer must be a dict of settings or a class, not {type(given).__name__}")
+        kind, chosen = (given.func, given.keywords) if isinstance(given, partial) else (given, {})
+        if kind in _TORCH.values():  # Then a config can name it, with that class's own defaults.
+            accepted = inspect.signature(kind).parameters
+            defaults = {name: accepted[name].default for name in ("lr", "betas", "weight_decay") if name in accepted}
+            return cls.of({"name": kind, **defaults, **chosen})
         settings = cls()
         settings._kind = _AsGiven(given)
         return settings

@@ -1,6 +1,7 @@
 """A module's own settings in its checkpoint, so that `load_from_checkpoint` needs only the path."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -21,13 +22,22 @@ def _is_plain(value: object) -> bool:
     return True
 
 
+def plain_entries(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that a checkpoint may hold."""
+    return {name: json.loads(json.dumps(value)) for name, value in settings.items() if _is_plain(value)}
+
+
 def module_spec(module: Any) -> dict[str, Any]:
     """Return a module's class path and plain arguments, without its network."""
-    settings = module.settings | {"optimizer": asdict(module.optimizer_settings)}
-    if module.optimizer_settings.is_callers:
-        del settings["optimizer"]
-    plain = {name: json.loads(json.dumps(value)) for name, value in settings.items() if _is_plain(value)}
-    return module.spec() | {"init_args": plain, "takes_network": "network" in settings}
+    settings = dict(module.settings)
+    optimizer = module.optimizer_settings
+    if "optimizer" in settings and not optimizer.is_callers:
+        settings["optimizer"] = asdict(optimizer)
+    return module.spec() | {
+        "init_args": plain_entries(settings),
+        "takes_network": "network" in settings,
+        "callers_optimizer": optimizer.is_callers,
+    }
 
 
 def load_module(kind: Any, source: str | Path, overrides: dict[str, Any]) -> Any:
@@ -35,7 +45,7 @@ def load_module(kind: Any, source: str | Path, overrides: dict[str, Any]) -> Any
     weights = stored_weights(source)
     stored = weights.module or {"class_path": "", "init_args": {}}
     with naming(weights_path(source)):
-        network = overrides.get("network") or rebuild(weights)
+        network = overrides["network"] if "network" in overrides else rebuild(weights)
         if not hasattr(kind, "task"):
             path = stored["class_path"] or f"lightning_hdr.modules.tasks.{_GENERIC[network.task]}"
             kind = known_class(path, kind, "lightning_hdr.modules")
@@ -45,5 +55,6 @@ def load_module(kind: Any, source: str | Path, overrides: dict[str, Any]) -> Any
         takes_network = stored.get("takes_network", True) or not same_class
         module = kind(**settings | {"network": network}) if takes_network else kind(**settings)
         fill(module.network, weights)
-    module.seen = set(weights.scenes)
+    if same_class:
+        module.load_state_dict(weights.others or {}, strict=False)
     return module.train()

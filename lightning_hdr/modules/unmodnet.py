@@ -9,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from lightning_hdr.contracts import ModuloSample, target_of
 from lightning_hdr.errors import require
 from lightning_hdr.imaging.modulo import modulo_edges, rollover_mask, rollovers, updated_modulo
+from lightning_hdr.modules.freezing import freeze_matching
 from lightning_hdr.modules.tasks import UnwrapModule
 from lightning_hdr.networks.unmodnet import UnModNet
 
@@ -47,9 +48,7 @@ class UnModNetModule(UnwrapModule):
         self.own_masks_from = own_masks_from
         self._on_own_masks = False
         # DDP would wait for the gradients of the part that a stage does not run.
-        idle = {"edges": network.predictor, "masks": network.separator}.get(stage)
-        if idle:
-            idle.requires_grad_(False)
+        freeze_matching(network, {"joint": [], "edges": ["predictor"], "masks": ["separator"]}[stage])
 
     def _levels(self, counts: Tensor, sample: ModuloSample) -> Tensor:
         """Return (B, 1, 1, 1) numbers of masks already added, up to the one whose next mask is empty."""

@@ -25,6 +25,8 @@ class Network(Recorded, nn.Module):
     """Whether `estimate` takes a mosaic's four planes. Otherwise it gets them as two RGB images."""
     added_settings: ClassVar[Mapping[str, Any]] = {}
     """For each argument that stored files may lack because it is newer, the value that they were made with."""
+    seen: frozenset[str] = frozenset()
+    """The ids of the scenes that its weights have been trained on, which scoring leaves out."""
     half_precision: bool = True
     """Whether inference may run its convolutions in half precision."""
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from lightning.pytorch import Callback, LightningDataModule, Trainer
 from lightning_hdr.errors import require
 from lightning_hdr.files.flags import as_flags, listed
 from lightning_hdr.modules.base import HDRModule
+from lightning_hdr.modules.optimizer import OptimizerSettings
 from lightning_hdr.modules.stored import module_spec
 from lightning_hdr.networks.base import Network
 from lightning_hdr.recorded import Recorded
@@ -56,10 +57,22 @@ def _importable(spec: dict[str, Any]) -> dict[str, Any]:
     return {"class_path": path, "init_args": spec["init_args"]}
 
 
+def _optimizer_settings(given: Any) -> dict[str, Any]:
+    """Return an optimiser as settings. A dict changes only what it names, so the config's other values stay."""
+    settings = OptimizerSettings.of(given)
+    require(not settings.is_callers, "a config cannot name this optimiser: give it to a module, and that as model=")
+    named = asdict(settings)
+    if isinstance(given, Mapping) and "class_path" not in given:
+        return {name: value for name, value in named.items() if name in given or (name == "arguments" and value)}
+    return {name: named[name] for name in ("name", "lr", "betas", "weight_decay", "arguments")}
+
+
 def _model_settings(model: Any) -> Any:
     """Return the `model` section of the config that stands for a network, a module or settings."""
     if isinstance(model, Network):
         return {"network": _importable(model.spec())}
+    if isinstance(model, Mapping) and "optimizer" in model:
+        return {**model, "optimizer": _optimizer_settings(model["optimizer"])}
     if not isinstance(model, HDRModule):
         return model
     spec = module_spec(model)
@@ -123,10 +136,18 @@ def fit(
 
     def use_given_objects(cli: TrainingCLI) -> None:
         cli.trainer.callbacks[1:1] = callbacks  # type: ignore[attr-defined]
+        if isinstance(data, LightningDataModule):
+            for name in ("seed", "seen", "kept_split"):  # What the run has decided.
+                setattr(data, name, getattr(cli.datamodule, name))
+            cli.datamodule = data
         if isinstance(model, HDRModule | Network):
             network = model if isinstance(model, Network) else model.network
             if weights:
-                network.load_state_dict(cli.model.network.state_dict())
+                stored = cli.model.network
+                alike = as_flags(stored.settings) == as_flags(network.settings)
+                require(alike, f"{weights}: needs a network with the settings {stored.settings}")
+                network.load_state_dict(stored.state_dict())
+                network.seen = stored.seen
             if isinstance(model, Network):
                 cli.model = type(cli.model)(**cli.model.settings | {"network": model})
             else:

@@ -9,6 +9,8 @@ import yaml
 
 from lightning_hdr.networks.base import Network
 
+_FREE_SETTINGS = ("dropout", "threshold", "nested", "passes", "transposed")  # They leave the weights' meaning alone.
+
 
 def _network_flags(settings: dict[str, Any]) -> list[str]:
     return [f"--model.network.{name}={json.dumps(value)}" for name, value in settings.items()]
@@ -42,7 +44,7 @@ def flags_for_weights(configured: Network, stored: Network) -> list[str]:
 
     if type(configured) is not type(stored) or shapes(configured) != shapes(stored):
         return [f"--model.network={json.dumps(stored.spec())}"]
-    design = stored.added_settings.keys() - {"threshold"}  # That one only reads the result.
-    return _network_flags(
-        {name: stored.settings[name] for name in design if stored.settings[name] != configured.settings[name]}
-    )
+    if not type(stored).__module__.startswith("lightning_hdr."):  # Only its author knows what each setting does.
+        return []
+    changed = (name for name, value in stored.settings.items() if value != configured.settings[name])
+    return _network_flags({name: stored.settings[name] for name in changed if name not in _FREE_SETTINGS})

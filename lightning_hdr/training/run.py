@@ -237,7 +237,10 @@ def _assemble(request: Request) -> TrainingCLI:
     fits_float16 = not stored or network.fits_float16()
     cli = TrainingCLI(request, parser_arguments(configs, settings), origin, fits_float16)
     if stored and (flags := flags_for_weights(cli.model.network, network)):
-        cli = TrainingCLI(request, parser_arguments(configs, [*flags, *settings]), origin, fits_float16)
+        # They follow any flag that picks a class, and come before those that set single values.
+        classes = [flag for flag in settings if flag.startswith(("--model=", "--model.network="))]
+        settings = [*classes, *flags, *(flag for flag in settings if flag not in classes)]
+        cli = TrainingCLI(request, parser_arguments(configs, settings), origin, fits_float16)
     data_task = getattr(cli.datamodule, "task", cli.model.task)
     require_task(cli.model.task, data_task, type(cli.model.network).__name__)
     if request.resume:

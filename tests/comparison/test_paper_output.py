@@ -150,3 +150,12 @@ def test_latex_compiles_unedited(hdr_root):
     )
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"], capture_output=True)
     assert done.returncode == 0, done.stdout.decode(errors="replace")
+
+
+def test_two_projects_may_have_files_of_one_name(hdr_root):
+    for folder, error in (("a", 0.01), ("b", 0.001)):
+        Path(folder).mkdir()
+        Path(folder, "model.py").write_text(f"ERROR = {error}")
+        Path(folder, "run.py").write_text("from model import ERROR\ndef method(sample): return sample.target + ERROR")
+    scores = lightning_hdr.compare(["a/run.py", "b/run.py"], config="compare/brackets", data={"root": hdr_root}).scores
+    assert [scores[label]["psnr_l"] for label in ("a/run", "b/run")] == pytest.approx([40, 60], abs=0.5)

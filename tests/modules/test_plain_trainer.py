@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from helpers import random_bracket
@@ -12,7 +13,7 @@ from lightning_hdr import BracketSample, Estimate, InputError
 from lightning_hdr.callbacks import Pictures
 from lightning_hdr.datamodules import BracketSynthesis, ModuloSynthesis
 from lightning_hdr.modules import AttenDenseModule, HDRModule, MergeModule, UnModNetModule
-from lightning_hdr.networks import AttenDense, Network
+from lightning_hdr.networks import AHDRNet, AttenDense, Network, UnModNet
 
 QUIET = {"accelerator": "cpu", "enable_progress_bar": False, "enable_model_summary": False, "logger": False}
 
@@ -68,6 +69,7 @@ def test_shipped_weights_load_into_a_module_and_into_the_default_network():
         ({"name": "sgd", "lr": 0.1, "warmup": 0}, 0.4),
         ({"class_path": "torch.optim.SGD", "init_args": {"lr": 0.1, "momentum": 0.9, "nesterov": True}}, 0.31),
         (partial(torch.optim.SGD, lr=0.2), 0.3),
+        (lambda parameters: torch.optim.SGD(parameters, 0.3), 0.2),
         (torch.optim.Adagrad, 0.49),
     ],
 )
@@ -127,3 +129,64 @@ def test_our_data_and_pictures_serve_a_users_own_module(data):
     Trainer(max_epochs=1, callbacks=[Pictures()], **QUIET).fit(Own(), data)
     drawn = {path.stem.removesuffix("_000003") for path in Path("pictures").glob("*/*.png")}
     assert drawn == {"one_channel", "many", "input", "target", "result", "error"}
+
+
+class Smaller(AHDRNet):
+    def __init__(self, activation="none", **kwargs):
+        super().__init__(**kwargs)
+
+
+class Weighted(MergeModule):
+    def __init__(self, network, note="mine"):
+        super().__init__(network)
+        self.save_hyperparameters()
+        self.weight = torch.nn.Parameter(torch.tensor(1.0))
+
+    def losses(self, sample):
+        return self.weight * super().losses(sample)["loss"]
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.5)
+
+
+def test_subclasses_with_the_usual_habits_load_as_they_were_trained(data):
+    module, trainer = Weighted(Smaller(width=np.int64(4))), Trainer(max_steps=2, **QUIET)
+    trainer.fit(module, data)
+    trainer.save_checkpoint("a.ckpt")
+    loaded, sample = Weighted.load_from_checkpoint("a.ckpt"), random_bracket()
+    assert module.total_steps == 2
+    assert loaded.weight == module.weight != 1
+    assert torch.equal(loaded(sample).hdr, module(sample).hdr)
+    assert len(loaded.network.seen) == len(module.network.seen) == 4
+
+
+def test_an_argument_that_cannot_be_stored_is_asked_for(data):
+    trainer = Trainer(max_steps=1, **QUIET)
+    trainer.fit(MergeModule(Smaller(torch.nn.ReLU, width=4)), data)
+    trainer.save_checkpoint("a.ckpt")
+    with pytest.raises(InputError, match="activation could not be stored"):
+        MergeModule.load_from_checkpoint("a.ckpt")
+    loaded = MergeModule.load_from_checkpoint("a.ckpt", network=Smaller(torch.nn.ReLU, width=4))
+    assert torch.equal(loaded.network.output.weight, trainer.lightning_module.network.output.weight)
+
+
+def test_overfit_batches_repeats_one_batch(data):
+    targets = []
+
+    class Watching(MergeModule):
+        def losses(self, sample):
+            targets.append(sample.target)
+            return super().losses(sample)
+
+    Trainer(max_epochs=3, overfit_batches=1, **QUIET).fit(Watching(Gain()), data)
+    assert len(targets) == 3
+    assert torch.equal(targets[0], targets[2])
+
+
+def test_a_new_module_does_not_inherit_what_the_last_one_froze():
+    network = UnModNet(4)
+    network.predictor.head.requires_grad_(False)  # The user's own choice stays.
+    for stage in ("edges", "masks", "joint"):
+        UnModNetModule(network, stage=stage)
+    frozen = [name for name, weight in network.named_parameters() if not weight.requires_grad]
+    assert frozen == ["predictor.head.weight", "predictor.head.bias"]

@@ -22,7 +22,7 @@ from lightning_hdr.files.weights import Weights, write_weights
 from lightning_hdr.imaging.precision import true_float32
 from lightning_hdr.inference import devices, methods
 from lightning_hdr.inference.loading import load_network
-from lightning_hdr.modules import muon, optimizer
+from lightning_hdr.modules import muon
 from lightning_hdr.networks.attendense import AttenDense
 
 ONE_TASK = {
@@ -159,7 +159,7 @@ def test_float32_is_exact_whatever_the_caller_has_set(request):
 
 @pytest.mark.parametrize("recorded", [True, False])
 def test_weights_that_overflow_float16_run_in_float32(monkeypatch, recorded):
-    network = AttenDense(width=4).eval()
+    network = AttenDense(4, residual=False, normalised=False).eval()
     with torch.no_grad():
         network.merger[1].transition.weight *= 1e9
         if recorded:
@@ -194,12 +194,12 @@ def test_shipped_networks_stay_small_and_alive(name):
 def test_muon_steps_along_the_gradients_singular_vectors_in_padded_batches_too(monkeypatch):
     monkeypatch.setattr(muon, "fast_dtype", lambda _: torch.float32)
     gradients, results = [torch.randn(shape) for shape in ((16, 8, 3, 3), (40, 12, 1, 1), (9, 20))], []
-    for batches in (optimizer._batches, lambda weights: [weights]):
-        monkeypatch.setattr(optimizer, "_batches", batches)
+    for batches in (muon._batches, lambda weights: [weights]):
+        monkeypatch.setattr(muon, "_batches", batches)
         weights = [torch.zeros_like(gradient) for gradient in gradients]
         for weight, gradient in zip(weights, gradients, strict=True):
             weight.grad = gradient.clone()
-        optimizer.Muon(weights, lr=1.0).step()
+        muon.Muon(weights, lr=1.0).step()
         results.append(weights)
     for gradient, alone, padded in zip(gradients, *results, strict=True):
         left, _, right = torch.linalg.svd(gradient.flatten(1), full_matrices=False)

@@ -13,8 +13,9 @@ from helpers import REPO, checkpoint, hill, photograph, random_bracket, tiny
 import lightning_hdr
 from lightning_hdr import InputError
 from lightning_hdr.datamodules import BracketSynthesis
+from lightning_hdr.files.weights import Weights, write_weights
 from lightning_hdr.modules import AttenDenseModule
-from lightning_hdr.networks import AttenDense
+from lightning_hdr.networks import AHDRNet, AttenDense
 
 SMALL = {"batch_size": 2, "crop": 32, "case_size": 32}
 UNGUARDED = """
@@ -127,3 +128,15 @@ def test_a_saved_config_without_a_newer_argument_keeps_its_design(cli, hdr_root)
     cli("fit", "--resume=run", "--trainer.max_steps=3")
     for run in ("run", "tuned"):
         assert checkpoint(run)["lightning_hdr"]["network"]["init_args"]["linear_end"] is False
+
+
+def test_fine_tuning_keeps_the_stored_design_and_objects_are_not_scored_on_their_training_scenes(hdr_root):
+    network = AHDRNet(4, residual=False)
+    write_weights(Path("a.safetensors"), Weights(network.spec(), network.state_dict()))
+    data = {"root": hdr_root / "train", **SMALL}
+    model = {"network": {"width": 4}, "optimizer": {"name": "sgd", "momentum": 0.5}}
+    run = lightning_hdr.fit("ahdrnet", model=model, weights="a.safetensors", data=data, trainer={"max_steps": 1})
+    assert not run.module.network.residual
+    assert [run.trainer.optimizers[0].defaults[name] for name in ("lr", "momentum")] == [0.002, 0.5]
+    scores = lightning_hdr.compare({"m": [run.module.network, network]}, config="compare/brackets", data=data).scores
+    assert (scores["m"]["scenes"], scores["m"]["seeds"]) == (1, 2)
