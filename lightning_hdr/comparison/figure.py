@@ -25,6 +25,7 @@ from lightning_hdr.imaging.tone import mu_law
 
 _BOX_COLOURS = ("#e6194b", "#3cb44b", "#4363d8", "#f58231")
 _DEFAULT_SCENES = 2
+_SHADOW_ROOM = 0.1  # After the mu-law. With black at 0, most scenes would look pale.
 _CROPS_ACROSS = 6  # A crop's default side is this share of the image's shorter one.
 # Sizes on the page, in inches.
 _CELL = 1.25
@@ -82,14 +83,24 @@ class _Saved:
         """Return a method's score on a scene, or NaN."""
         return self.methods[label]["scores"][scene].get(name, math.nan)
 
-    def picture(self, folder: str, scene: str, stops: float) -> np.ndarray:
-        """Return an image through the mu-law, as (H, W, 3) uint8."""
-        about = self.scenes[scene]
-        if folder == INPUT:
-            return as_rgb(read_image(self.folder / folder / f"{about['stem']}.png"))
-        hdr: Tensor = torch.from_numpy(read_image(self.folder / folder / f"{about['stem']}.exr")).permute(2, 0, 1)[None]
-        hdr = to_colour(to_planes(hdr)) if about["mosaic"] else hdr
-        return to_bytes(mu_law(hdr[0] * (2**stops / about["top"])))
+    def _file(self, folder: str, scene: str, suffix: str) -> np.ndarray:
+        return read_image(self.folder / folder / f"{self.scenes[scene]['stem']}{suffix}")
+
+    def input_picture(self, scene: str) -> np.ndarray:
+        """Return the picture of a scene's input, as (H, W, 3) uint8."""
+        return as_rgb(self._file(INPUT, scene, ".png"))
+
+    def compressed(self, folder: str, scene: str, stops: float) -> Tensor:
+        """Return a result or the target through the mu-law, as (C, H, W)."""
+        hdr = torch.from_numpy(self._file(folder, scene, ".exr")).permute(2, 0, 1)[None]
+        hdr = to_colour(to_planes(hdr)) if self.scenes[scene]["mosaic"] else hdr
+        return mu_law(hdr[0] * (2**stops / self.scenes[scene]["top"]))
+
+    def pictures(self, folders: list[str], scene: str, stops: float) -> list[np.ndarray]:
+        """Return (H, W, 3) uint8 pictures on one scale, whose black lies just below the target's shadows."""
+        shadows = np.quantile(self.compressed(TARGET, scene, 0)[:, ::4, ::4].numpy(), 0.01)
+        black = float(np.clip(shadows - _SHADOW_ROOM, 0, 1 - _SHADOW_ROOM))
+        return [to_bytes((self.compressed(folder, scene, stops) - black) / (1 - black)) for folder in folders]
 
 
 class _Strip(NamedTuple):
@@ -202,8 +213,8 @@ def figure(
     for scene in chosen or sorted(saved.scenes, key=disagreement, reverse=True)[:_DEFAULT_SCENES]:
         for label in labels:
             require(saved.methods[label]["scores"][scene], f"{label} failed on {scene}, so it has no result to show")
-        target = saved.picture(TARGET, scene, stops)
-        results = [saved.picture(saved.methods[label]["folder"], scene, stops) for label in labels]
+        folders = [saved.methods[label]["folder"] for label in labels]
+        target, *results = saved.pictures([TARGET, *folders], scene, stops)
         height, width = target.shape[:2]
         squares = [Box(*box) for box in (by_scene.get(scene, ()) if isinstance(boxes, Mapping) else boxes)]
         usual = min(side or max(1, min(height, width) // _CROPS_ACROSS), height, width)
@@ -212,7 +223,7 @@ def figure(
             inside = extent > 0 and 0 <= x <= width - extent and 0 <= y <= height - extent
             require(inside, f"the box {x} {y} {extent} does not lie inside {scene}, which is {width} x {height}")
         captions = ["Input", *(_caption(saved, label, scene, score) for label in labels), "Target"]
-        pictures = [saved.picture(INPUT, scene, 0), *results, target]
+        pictures = [saved.input_picture(scene), *results, target]
         cut = [[picture[y : y + extent, x : x + extent].copy() for x, y, extent in squares] for picture in pictures]
         strips.append(_Strip(Path(scene).stem, target, squares, list(zip(captions, cut, strict=True))))
     drawn = _draw(strips, saved.columns[score][0].replace("-mu", "-\N{GREEK SMALL LETTER MU}"))

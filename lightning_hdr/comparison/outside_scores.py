@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from pathlib import Path, PurePosixPath
 
 from lightning_hdr.comparison.entrants import Entrant
@@ -9,18 +10,23 @@ from lightning_hdr.comparison.saved import result_folders, scene_stems
 from lightning_hdr.comparison.stored import stem_of
 from lightning_hdr.errors import InputError, naming, require, unknown
 
+_HEADER = r"(?i)^(?=.*\bmethod\b)(?=.*\bscene\b).*[,;\t]"  # A title may stand above it.
+
 Scores = dict[tuple[int, str], dict[str, float]]
 """By an entrant's index and a scene's name, then by the score's name."""
 
 
 def _rows(path: Path) -> list[list[str]]:
-    """Return the lines that are not empty, cut at the separator that the first one has."""
+    """Return the header and the lines below it that are not empty, cut at the separator that the header has."""
     require(path.is_file(), "no such file")
     try:
         lines = [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip(" \t,;")]
     except UnicodeDecodeError as error:
         raise InputError("not UTF-8 text") from error
-    require(lines, "the file is empty")
+    start = next((number for number, line in enumerate(lines) if re.search(_HEADER, line)), None)
+    require(start is not None, "no line names the columns method and scene")
+    lines = lines[start:]
+    require(len(lines) > 1, "it holds no scores")
     rows = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count), skipinitialspace=True)
     return [[cell.strip() for cell in row] for row in rows]
 
@@ -49,14 +55,14 @@ def read_scores(path: Path, entrants: list[Entrant], scenes: list[str]) -> tuple
     with naming(path):
         header, *rows = _rows(path)
         keys = [name.casefold() for name in header]
-        require("method" in keys and "scene" in keys, "its first line must name the columns method and scene")
+        require("method" in keys and "scene" in keys, "its header must name the columns method and scene")
         names = [name for name in header if name and name.casefold() not in ("method", "scene")]
         require(names and len(set(names)) == len(names), "it needs one column for each score, each with its own name")
         methods = {folder: index for index, folder in enumerate(result_folders(entrants))}
         methods |= {entrant.label: index for index, entrant in reversed(list(enumerate(entrants)))}
         known, scores = _scene_names(scenes), Scores()
         for row in rows:
-            require(not any(row[len(header) :]), f"the line of {', '.join(row[:2])} has more cells than the first line")
+            require(not any(row[len(header) :]), f"the line of {', '.join(row[:2])} has more cells than the header")
             row += [""] * (len(header) - len(row))
             method, given = row[keys.index("method")].removeprefix("'"), row[keys.index("scene")]
             if method not in methods:
@@ -71,5 +77,6 @@ def read_scores(path: Path, entrants: list[Entrant], scenes: list[str]) -> tuple
             labels = {entrants[index].label for index, _ in scored}
             for index, folder in enumerate(result_folders(entrants)):
                 missing = [scene for scene in scenes if (index, scene) not in scored]
-                require(not missing or entrants[index].label not in labels, f"{folder} has no {name} on {missing[:1]}")
+                if missing and entrants[index].label in labels:
+                    raise InputError(f"{folder} has no {name} on {missing[0]}")
     return names, scores

@@ -59,7 +59,9 @@ def test_a_file_joins_with_its_costs_its_metric_outside_scores_saved_results_and
     assert Path("out/figure.pdf").read_bytes().startswith(b"%PDF")
     drawn = lightning_hdr.figure("out", "one.png", scenes=["oak"], methods=["flow"], boxes=[(10, 20, 16)])
     target = np.log1p(5000 * read_image(Path("out/results/target/test/oak.exr"))) / np.log(5001)
-    assert np.allclose(drawn.axes[-1].images[0].get_array(), 255 * target[20:36, 10:26], atol=0.51)
+    black = max(0, np.quantile(target[::4, ::4], 0.01) - 0.1)
+    expected = 255 * ((target[20:36, 10:26] - black) / (1 - black)).clip(0, 1)
+    assert np.allclose(drawn.axes[-1].images[0].get_array(), expected, atol=0.51)
     assert f"flow\n{saved:.2f} dB" in [text.get_text() for text in drawn.texts]
     assert "does not lie inside" in cli("figure", "out", "--box", 90, 0, 16, status=1).err
     assert "--overwrite" in cli("figure", "out", "--out=one.png", status=1).err
@@ -90,7 +92,7 @@ ENTRANTS = [Entrant("my net", "", "solver")]
 @pytest.mark.parametrize(
     "text",
     [
-        "method,scene,Q\nmy net,a,1.5\nmy net,b,-2\n",
+        "My scores\n\nmethod,scene,Q\nmy net,a,1.5\nmy net,b,-2\n",
         "\ufeffScene;Method;Q\r\ntest\\a.exr;my_net;1,5\r\nb.hdr;my_net;\u22122\r\n;;\r\n",
         'method\tscene\tQ\t\n"my net"\ta\t 1.5\t\n\nmy net\ttest/b\t-2e0',
     ],
@@ -104,6 +106,7 @@ def test_outside_scores_as_spreadsheets_save_them(text):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
+        ("", "holds no scores"),
         ("my net,a,1", "has no Q on"),
         ("my net,a,1\nmy net,a,2", "twice"),
         ("my net,a,1,5", "more cells"),
