@@ -4,7 +4,7 @@ model:
   init_args:
     network:
       class_path: lightning_hdr.networks.flowmerge2.FlowMerge2
-      init_args: {normalised_mix: true, trusts_black: true}
+      init_args: {normalised_mix: true}
     noise_weight: 0.005
     broad_share: 0.5
     optimizer: {name: muon, lr: 0.002, weight_decay: 0.05, warmup: 0.01, decay_from: 0.2}

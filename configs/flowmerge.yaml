@@ -5,7 +5,7 @@ model:
     network:
       class_path: lightning_hdr.networks.flowmerge2.FlowMerge2
     noise_weight: 0.005
-    broad_share: 0.7
+    broad_share: 0.6
     optimizer: {name: muon, lr: 0.0015, weight_decay: 0.05, warmup: 0.01, decay_from: 0.2}
 data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
@@ -28,7 +28,8 @@ data:
     blurred: 0.25
     turn: 4.0
     extra_frames: 3
+    tripod_target: true
 trainer:
-  max_steps: 12000
-  val_check_interval: 1200
+  max_steps: 17000
+  val_check_interval: 1700
   gradient_clip_val: 0.1

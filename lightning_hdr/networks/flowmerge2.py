@@ -101,7 +101,7 @@ class FlowMerge2(AlignedMerger):
         widths: Sequence[int] = (32, 48, 80, 128, 128),
         refiner_blocks: int = 1,
         normalised_mix: bool = False,
-        trusts_black: bool = False,
+        trusts_black: bool = True,
     ) -> None:
         super().__init__()
         require(len(widths) > 1, "FlowMerge2 needs two widths or more")
