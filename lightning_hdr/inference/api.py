@@ -65,7 +65,7 @@ def unwrap_checked(method: Method, recording: Recording, force: bool = False) ->
     """Run a method on a recording's sample. Unless forced, refuse a result that cannot be believed."""
     estimate = method(recording.sample)
     if not force:
-        check_confidence(estimate)
+        check_confidence(estimate, recording.sample.period)
         if not recording.depth_is_known and "confidence" in estimate.maps:  # Other methods' errors would mislead it.
             check_depth(estimate.hdr, recording.sample)
     return estimate

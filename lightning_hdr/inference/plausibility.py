@@ -10,6 +10,8 @@ UNSURE = 0.5
 """The confidence below which a pixel counts as unsure."""
 
 _MOSTLY_A_GUESS = 0.5
+_NEARLY_ALL_ROLLED = 0.85
+_GUESS_WITHOUT_GROUND = 0.3  # Validation images past these two shares have 28 to 70% of their counts wrong.
 _LEAST_DROPS = 30
 _DROPS_BY_ERROR = 0.4  # Per clipped sample. At the true depth, validation images have at most 0.13.
 
@@ -20,11 +22,13 @@ def unsure_share(estimate: Estimate) -> float | None:
     return None if confidence is None else (confidence < UNSURE).float().mean().item()
 
 
-def check_confidence(estimate: Estimate) -> None:
+def check_confidence(estimate: Estimate, period: int) -> None:
     """Refuse a result that is mostly a guess."""
     share = unsure_share(estimate) or 0
+    # With hardly any part that did not roll over, even the sure pixels are often off by a common period.
+    lacks_ground = (estimate.hdr >= period).float().mean() > _NEARLY_ALL_ROLLED
     require(
-        share <= _MOSTLY_A_GUESS,
+        share <= (_GUESS_WITHOUT_GROUND if lacks_ground else _MOSTLY_A_GUESS),
         f"{share:.0%} of the result is a guess, as when nearly all of an image rolls over; --force gives it anyway",
     )
 

@@ -1,5 +1,6 @@
 """Mosaics, wrong depths and guesses: what `unwrap` takes, and what it refuses."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -102,3 +103,15 @@ def test_the_preview_calms_only_what_is_unsure():
     shown = calmed(hdr, unsure)
     assert torch.equal(shown[..., 45:], hdr[..., 45:])
     assert shown[..., :40].std(1).mean() < 0.1 * hdr.std(1).mean()
+
+
+@pytest.mark.parametrize(
+    ("count", "unsure", "refused"), [(0, 0.4, False), (0, 0.6, True), (2, 0.4, True), (2, 0.2, False)]
+)
+def test_less_doubt_is_allowed_where_everything_rolled_over(count, unsure, refused):
+    def method(sample):
+        confidence = (torch.arange(100) >= 100 * unsure).float().view(1, 10, 10)
+        return sample.modulo + 256 * count, {"confidence": confidence}
+
+    with pytest.raises(InputError, match="is a guess") if refused else nullcontext():
+        assert lightning_hdr.unwrap(np.full((10, 10), 7), method=method).max() == 7 + 256 * count
