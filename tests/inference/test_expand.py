@@ -18,7 +18,7 @@ PHOTO = np.round(255 * SCENE.clip(0, 1) ** (1 / 2.2)).astype(np.uint8)
 @pytest.mark.parametrize("method", ["hdrcnn", "drtmo", "expandnet"])
 def test_the_shipped_networks_keep_the_mid_tones_and_lift_what_clips(method):
     hdr = lightning_hdr.expand(PHOTO, method=method)
-    middle = (SCENE > 0.1) & (SCENE < 0.8)
+    middle = (SCENE > 0.05) & (SCENE < 0.95)
     assert np.median(hdr[middle] / SCENE[middle]) == pytest.approx(1, abs=0.05)
     assert np.median(hdr[SCENE > 2]) > 1.05
 
