@@ -1,4 +1,4 @@
-# UnModNet's variants, 20 minutes each. Their data differ, so score each with compare.
+# UnModNet's variants, at CPU size. Their data differ, so score each with compare.
 method: grid
 metric: {name: val/best_wrong_percent, goal: minimize}
 command: ["${env}", lightning-hdr, fit, --config, unmodnet, --config, logger/wandb, "${args}"]
