@@ -38,7 +38,10 @@ NETWORKS = {
 }
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+SLOW = ("flowmerge", "unmodnet")
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in NETWORKS])
 @torch.no_grad()
 def test_each_graph_takes_other_sizes(name):
     network = NETWORKS[name]().eval()

@@ -186,6 +186,7 @@ def test_a_newer_format_is_refused():
         load_network(Path("a.ckpt"))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("c++"), reason="torch.compile needs a compiler")
 def test_compiling_changes_neither_gradients_nor_keys():
     network, sample, gradients = (

@@ -82,6 +82,7 @@ def test_a_one_task_job_uses_all_devices_and_resumes_when_requeued(hdr_root):
     assert json.loads((run / "run.json").read_text())["resumes"][0]["weights"]["path"].endswith("last.ckpt")
 
 
+@pytest.mark.slow
 def test_all_of_sruns_tasks_refuse_a_taken_folder_and_resume_a_requeued_one(cli, hdr_root):
     command = ["fit", *tiny("attendense", hdr_root), "--out=run"]
     cli(*command)
