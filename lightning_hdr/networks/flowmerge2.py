@@ -149,7 +149,7 @@ class FlowMerge2(AlignedMerger):
         for index, features in encoded.items():
             follows, trust, strictness = planes(self.judge(features + joined)).split([1, 3, 1], 1)
             # Training starts from a cautious merge, in which brighter frames count for more as they are less noisy.
-            usual = 0.3 / code_gain(sample, index).clamp(0.4, 4).square()
+            usual = 0.3 / code_gain(sample, index).clamp(0.4, 4.0).square()
             verdicts[index] = _Verdict(
                 (3 * follows).sigmoid(), _positive(trust, usual, 10), _positive(strictness, 20, 6)
             )
