@@ -152,7 +152,8 @@ def compare(
         made = parser.instantiate(parsed)
 
     def write_record() -> None:
-        note = _WITHOUT_OBJECTS * (len(parsed.methods) < len(entries) or len(parsed.metrics) < len(scores))
+        has_objects = len(parsed.methods) < len(entries) or len(parsed.metrics) < len(scores)
+        note = _WITHOUT_OBJECTS if has_objects else ""
         write_text(folder / _RECORD, _MARK + note + yaml.safe_dump(record, sort_keys=False, allow_unicode=True))
 
     chosen = Settings(**{each.name: made[each.name] for each in fields(Settings)})

@@ -90,17 +90,21 @@ class _Saved:
         """Return the picture of a scene's input, as (H, W, 3) uint8."""
         return as_rgb(self._file(INPUT, scene, ".png"))
 
-    def compressed(self, folder: str, scene: str, stops: float) -> Tensor:
-        """Return a result or the target through the mu-law, as (C, H, W)."""
+    def _hdr(self, folder: str, scene: str) -> Tensor:
+        """Return a result or the target, as (C, H, W) linear values."""
         hdr = torch.from_numpy(self._file(folder, scene, ".exr")).permute(2, 0, 1)[None]
-        hdr = to_colour(to_planes(hdr)) if self.scenes[scene]["mosaic"] else hdr
-        return mu_law(hdr[0] * (2**stops / self.scenes[scene]["top"]))
+        return (to_colour(to_planes(hdr)) if self.scenes[scene]["mosaic"] else hdr)[0]
 
     def pictures(self, folders: list[str], scene: str, stops: float) -> list[np.ndarray]:
-        """Return (H, W, 3) uint8 pictures on one scale, whose black lies just below the target's shadows."""
-        shadows = np.quantile(self.compressed(TARGET, scene, 0)[:, ::4, ::4].numpy(), 0.01)
+        """Return the target and each folder's result as (H, W, 3) uint8, with black just below the target's shadows."""
+        target, top = self._hdr(TARGET, scene), self.scenes[scene]["top"]
+        shadows = np.quantile(mu_law(target[:, ::4, ::4] * (1 / top)).numpy(), 0.01)
         black = float(np.clip(shadows - _SHADOW_ROOM, 0, 1 - _SHADOW_ROOM))
-        return [to_bytes((self.compressed(folder, scene, stops) - black) / (1 - black)) for folder in folders]
+
+        def shown(hdr: Tensor) -> np.ndarray:
+            return to_bytes((mu_law(hdr * (2**stops / top)) - black) / (1 - black))
+
+        return [shown(target), *(shown(self._hdr(folder, scene)) for folder in folders)]
 
 
 class _Strip(NamedTuple):
@@ -214,7 +218,7 @@ def figure(
         for label in labels:
             require(saved.methods[label]["scores"][scene], f"{label} failed on {scene}, so it has no result to show")
         folders = [saved.methods[label]["folder"] for label in labels]
-        target, *results = saved.pictures([TARGET, *folders], scene, stops)
+        target, *results = saved.pictures(folders, scene, stops)
         height, width = target.shape[:2]
         squares = [Box(*box) for box in (by_scene.get(scene, ()) if isinstance(boxes, Mapping) else boxes)]
         usual = min(side or max(1, min(height, width) // _CROPS_ACROSS), height, width)

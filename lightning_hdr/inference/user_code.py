@@ -18,8 +18,9 @@ def names_code(source: object) -> bool:
 
 def check_exists(source: str) -> None:
     """Refuse a name whose file is missing, without running any code."""
-    file = source.rpartition(":")[0] if not source.endswith(".py") else source
-    require(not file.endswith(".py") or Path(file).is_file(), f"{file}: no such file")
+    match = _REFERENCE.fullmatch(source)
+    if match and (file := match[1]):
+        require(Path(file).is_file(), f"{file}: no such file")
 
 
 def load_code(source: str | Path, usual_name: str) -> Any:

@@ -14,6 +14,9 @@ from torch.optim import Optimizer
 from lightning_hdr.errors import InputError, require, unknown
 from lightning_hdr.modules.muon import Muon
 
+SHARED_SETTINGS = ("lr", "betas", "weight_decay")
+"""The settings that go to every optimiser whose class takes them."""
+
 _TORCH = {
     name.lower(): kind for name, kind in vars(torch.optim).items() if isinstance(kind, type) and kind != Optimizer
 }
@@ -80,7 +83,7 @@ class OptimizerSettings:
         kind, chosen = (given.func, given.keywords) if isinstance(given, partial) else (given, {})
         if kind in _TORCH.values():  # Then a config can name it, with that class's own defaults.
             accepted = inspect.signature(kind).parameters
-            defaults = {name: accepted[name].default for name in ("lr", "betas", "weight_decay") if name in accepted}
+            defaults = {name: accepted[name].default for name in SHARED_SETTINGS if name in accepted}
             return cls.of({"name": kind, **defaults, **chosen})
         settings = cls()
         settings._kind = _AsGiven(given)

@@ -30,10 +30,10 @@ class Features(NamedTuple):
 class Head(nn.Module):
     """Turns features into logits at full size, with 1 x 1 layers only."""
 
-    def __init__(self, context: int, width: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.own = convolution(_PIXEL_WIDTH, width, 1, gain=1)
-        self.spread = convolution(context, 4 * width, 1, gain=0.5)
+        self.spread = convolution(width, 4 * width, 1, gain=0.5)
         self.classify = classifier(width)
 
     def forward(self, pixels: Tensor, context: Tensor) -> Tensor:
@@ -68,7 +68,7 @@ class JumpNet2(JumpScorer):
             Residual(width, normalised=True),
             UNet(widths, refined=3, normalised=True, plain_levels=0, normalised_mix=True),
         )
-        self.head = Head(width, width)
+        self.head = Head(width)
         self.use_channels_last()
 
     def features(self, modulo: Tensor, period: int, peak: Tensor) -> Features:

@@ -11,7 +11,7 @@ from lightning.pytorch import Callback, LightningDataModule, Trainer
 from lightning_hdr.errors import require
 from lightning_hdr.files.flags import as_flags, listed
 from lightning_hdr.modules.base import HDRModule
-from lightning_hdr.modules.optimizer import OptimizerSettings
+from lightning_hdr.modules.optimizer import SHARED_SETTINGS, OptimizerSettings
 from lightning_hdr.modules.stored import module_spec
 from lightning_hdr.networks.base import Network
 from lightning_hdr.recorded import Recorded
@@ -64,7 +64,7 @@ def _optimizer_settings(given: Any) -> dict[str, Any]:
     named = asdict(settings)
     if isinstance(given, Mapping) and "class_path" not in given:
         return {name: value for name, value in named.items() if name in given or (name == "arguments" and value)}
-    return {name: named[name] for name in ("name", "lr", "betas", "weight_decay", "arguments")}
+    return {name: named[name] for name in ("name", *SHARED_SETTINGS, "arguments")}
 
 
 def _model_settings(model: Any) -> Any:
