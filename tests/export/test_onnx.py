@@ -15,6 +15,7 @@ from lightning_hdr.networks.base import Network
 from lightning_hdr.networks.drtmo import DrTMO
 from lightning_hdr.networks.expandnet import ExpandNet
 from lightning_hdr.networks.flowmerge import FlowMerge
+from lightning_hdr.networks.flowmerge2 import FlowMerge2
 from lightning_hdr.networks.hdrcnn import HDRCNN
 from lightning_hdr.networks.jumpnet import JumpNet
 from lightning_hdr.networks.jumpnet2 import JumpNet2
@@ -25,6 +26,7 @@ from lightning_hdr.networks.wu import Wu
 
 NETWORKS = {
     "jumpnet": lambda: JumpNet2((8, 8, 8)),
+    "flowmerge2": lambda: FlowMerge2((8, 8)),
     "first jumpnet": lambda: JumpNet((8, 8, 8)),
     "unmodnet": lambda: UnModNet(4, cell=8),
     "flowmerge": lambda: FlowMerge((8, 8), 1),
@@ -38,7 +40,7 @@ NETWORKS = {
 }
 
 
-SLOW = ("flowmerge", "unmodnet")
+SLOW = ("flowmerge", "flowmerge2", "unmodnet")
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in NETWORKS])

@@ -23,6 +23,16 @@ def test_the_shipped_networks_keep_the_mid_tones_and_lift_what_clips(method):
     assert np.median(hdr[SCENE > 2]) > 1.05
 
 
+TOO_DARK = pytest.mark.xfail(strict=True, reason="the small ExpandNet returns these tones 5.6% too dark")
+
+
+@pytest.mark.parametrize("method", ["hdrcnn", "drtmo", pytest.param("expandnet", marks=TOO_DARK)])
+def test_the_shipped_networks_keep_the_tones_well_below_clipping(method):
+    hdr = lightning_hdr.expand(PHOTO, method=method)
+    middle = (SCENE > 0.1) & (SCENE < 0.8)
+    assert np.median(hdr[middle] / SCENE[middle]) == pytest.approx(1, abs=0.05)
+
+
 def test_the_command_and_the_call_agree_on_every_kind_of_input(cli):
     write_image(Path("in/a.png"), PHOTO)
     write_image(Path("in/b.tif"), PHOTO.astype(np.uint16) * 257)
