@@ -1,28 +1,28 @@
-# JumpNet's half-size design, with mosaics and a wider range of exposures. It has no shipped weights.
+# The recipe of the shipped JumpNet.
 model:
   class_path: lightning_hdr.modules.jumpnet.JumpNetModule
   init_args:
     network:
       class_path: lightning_hdr.networks.jumpnet2.JumpNet2
-    optimizer: {name: muon, lr: 0.0018, weight_decay: 0.05, warmup: 0.01, decay_from: 0.3}
+    optimizer: {name: muon, lr: 0.0015, weight_decay: 0.05, warmup: 0.005, decay_from: 0.4}
 data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
   init_args:
-    batch_size: 6
-    crop: 128
+    batch_size: 24
+    crop: 192
     val_share: 0.13
     bits: [12, 12, 12, 10, 10, 11, 14, 16, 16]
     exposure: scene
     over_exposed: [0.03, 0.35]
-    extremes: 0.24
+    extremes: 0.3
     variety: true
-    restyled: 0.4
-    bayer: 0.14
-    candidates: 4
+    restyled: 0.5
+    bayer: 0.18
+    candidates: 3
     gain: 1.0
     read_noise: 4.0
-    case_size: 256
+    case_size: 512
 trainer:
-  max_steps: 28000
-  val_check_interval: 2000
+  max_steps: 60000
+  val_check_interval: 5000
   gradient_clip_val: 1.0

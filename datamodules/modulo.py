@@ -1,7 +1,7 @@
 """Modulo images synthesised from HDR images (UnModNet supplement, section 7)."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -14,24 +14,47 @@ from lightning_hdr.imaging.exposure import OVER_EXPOSED, collect_charge, quantil
 from lightning_hdr.imaging.modulo import quantise, sensor_range, wrap
 from lightning_hdr.imaging.mosaic import filter_colours, to_planes
 from lightning_hdr.imaging.noise import add_noise
-from lightning_hdr.imaging.tone import GAMMA
 
 from .hdr_images import HDRImages, augmented_crop, colour_cast, level_of, probe, random_centre, window
+from .modulo_variety import restyle, vary
 from .splits import stable_hash
 
 _ATTEMPTS = 100
 _EXTREMES = (0.001, 0.92)  # The least and the greatest share that rolls over.
 _NEAR_ROLLOVERS = 0.85  # Share of the crops that are placed where the scene rolls over.
-_NOISY, _NEVER_ROLLED, _GREY = 0.25, 0.1, 0.15  # Shares of the images, with `variety`.
+_NOISY = 0.25  # Share of the images, with `variety`.
+_JUDGED_ROWS = 16  # Rows of a crop that tell how rough it is.
 Rngs = Sequence[np.random.Generator]
 
 
-def _restyle(view: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Change the contrast and the saturation of (3, H, W) irradiance, and leave a grey of one period as it is."""
-    logs = np.log(view.clip(1e-6))
-    grey = logs.mean(0)
-    contrast, saturation = np.float32(2) ** rng.uniform(-0.4, 0.4, 2).astype(np.float32)
-    return np.exp(saturation * logs + (contrast - saturation) * grey)
+class Charges(NamedTuple):
+    """What a loader hands to the training device, where it becomes a `ModuloSample`.
+
+    Attributes:
+        charge: (B, C, H, W) in counts, before noise and rounding.
+        seeds: One per sample.
+    """
+
+    charge: Tensor
+    seeds: list[int]
+
+
+class _Shot(NamedTuple):
+    """A crop before it is cut: the (H, W, 3) scene, the (row, column) of its centre, and a gain for each colour."""
+
+    image: np.ndarray
+    centre: np.ndarray
+    gains: np.ndarray
+
+    def roughness(self, side: int) -> float:
+        """Return the share of the crop's wrapped differences that exceed a quarter of a period."""
+        rows = window(self.image, side, self.centre)[:: max(1, side // _JUDGED_ROWS)]
+        slopes = np.diff(np.multiply(rows.transpose(2, 0, 1), self.gains[:, None, None], order="C"))
+        return np.count_nonzero(abs(slopes - slopes.round()) > 0.25) / max(1, slopes.size)
+
+    def view(self, side: int, rng: np.random.Generator) -> np.ndarray:
+        """Return (3, side, side) irradiance."""
+        return np.multiply(augmented_crop(self.image, side, self.centre, rng), self.gains[:, None, None], order="C")
 
 
 class ModuloSynthesis(HDRImages):
@@ -49,12 +72,12 @@ class ModuloSynthesis(HDRImages):
         variety: Whether training also draws colour casts, grey images, images that never roll over, and
             noise anywhere from none up to `gain` and `read_noise`. The cases are then free of noise.
         candidates: With `scene` exposure, crops drawn per sample. One is kept, more likely a rough one, since
-            smooth crops teach little. The choice sees only the modulo image, so it biases no prediction.
+            smooth crops teach little. The choice sees only wrapped differences, as the network does.
         bayer: Share of the training images that are Bayer mosaics, as four planes. The other images then repeat their
             green as a fourth plane. At 1, the cases are mosaics too.
         extremes: With `scene` exposure, the share of the images that leave `over_exposed`: half of them lie below it,
             down to 0.1%, and half above it, up to 92%.
-        restyled: With `scene` exposure, the share of the images whose contrast and saturation are changed.
+        restyled: With `scene` exposure, the share of the images whose contrast, saturation and hues are changed.
         case_size: Greatest side of a validation or test case, in pixels.
     """
 
@@ -98,25 +121,25 @@ class ModuloSynthesis(HDRImages):
         self.extremes = extremes
         self.restyled = restyled
 
-    def draw(self, rngs: Rngs, step: int) -> ModuloSample:
+    def draw(self, rngs: Rngs, step: int) -> Charges:
         """Return a batch of exposed, augmented crops."""
         if self.exposure == "scene":
-            charge = torch.from_numpy(np.stack([self._rough_crop(rng) for rng in rngs])) * self.period
+            charge = torch.from_numpy(np.stack([self._rough_crop(rng) for rng in rngs])).mul_(self.period)
         else:
             with naming(self.root or "the built-in scenes"):
                 charge = self._expose(lambda rng: self._crop(rng, self._is_mosaic(rng)), rngs)
-        draws = Draws([int(rng.integers(2**63)) for rng in rngs])
+        return Charges(charge, [int(rng.integers(2**63)) for rng in rngs])
+
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> ModuloSample:
+        """Finish a training batch on the device."""
+        if not isinstance(batch, Charges):
+            return batch
+        draws = Draws(batch.seeds, batch.charge.device)
         peak = draws.choice(self.peaks, 1, 1, 1)
         if not self.variety:
-            return self._record(charge, peak, 1.0, draws)
-        sample = self._record(charge, peak, draws.uniform(0, 1, 1, 1, 1) * draws.chance(_NOISY, 1, 1, 1), draws)
-        for rng, modulo, target in zip(rngs, sample.modulo, sample.target, strict=True):  # type: ignore[arg-type]
-            if rng.random() < _NEVER_ROLLED:
-                modulo[:] = target[:] = self._without_rollovers(target, rng)
-            if rng.random() < _GREY:
-                channel = rng.integers(len(target))
-                modulo[:], target[:] = modulo[channel].clone(), target[channel].clone()
-        return sample
+            return self._sample(self._read_out(batch.charge, peak, 1.0, draws), peak)
+        noise = draws.uniform(0, 1, 1, 1, 1) * draws.chance(_NOISY, 1, 1, 1)
+        return self._sample(vary(self._read_out(batch.charge, peak, noise, draws), self.period, draws), peak)
 
     def case(self, name: str) -> ModuloSample:
         """Return a square of the whole image, exposed at a level that its name decides."""
@@ -141,7 +164,8 @@ class ModuloSynthesis(HDRImages):
         """Return what the sensor reads out of a case's charge."""
         peak = torch.full((1, 1, 1, 1), float(self.peaks[0]))
         clean = quantise(charge, peak) if (self.gain or self.read_noise) and not self.variety else None
-        return self._record(charge, peak, float(not self.variety), Draws([seed]))._replace(clean=clean)
+        counts = self._read_out(charge, peak, float(not self.variety), Draws([seed]))
+        return self._sample(counts, peak)._replace(clean=clean)
 
     def _channels(self, crop: np.ndarray, mosaic: bool) -> np.ndarray:
         """Return what the sensor sees of (3, H, W) RGB."""
@@ -152,8 +176,8 @@ class ModuloSynthesis(HDRImages):
     def _is_mosaic(self, rng: np.random.Generator) -> bool:
         return self.bayer > 0 and rng.random() < self.bayer
 
-    def _view(self, rng: np.random.Generator, side: int, rolled: tuple[float, float]) -> np.ndarray:
-        """Return (3, side, side) irradiance; for `scene` exposure, in periods, with a share within `rolled` above 1."""
+    def _shot(self, rng: np.random.Generator, side: int, rolled: tuple[float, float]) -> _Shot:
+        """Pick a crop. For `scene` exposure its gains give periods, with a share within `rolled` above 1."""
         image = self.random_scene(rng).numpy()
         gains = colour_cast(rng, 0.25 * self.variety)
         centre = random_centre(image, rng)
@@ -163,7 +187,7 @@ class ModuloSynthesis(HDRImages):
             if rng.random() < _NEAR_ROLLOVERS:
                 centre = places[(values * gains >= 0.999).any(1).argmax()]
                 centre = centre + rng.uniform(-0.4, 0.4, 2) * side
-        return np.multiply(augmented_crop(image, side, centre, rng), gains[:, None, None], order="C")
+        return _Shot(image, centre, gains)
 
     def _planes(self, view: np.ndarray, mosaic: bool) -> np.ndarray:
         planes = self._channels(view, mosaic)
@@ -171,7 +195,8 @@ class ModuloSynthesis(HDRImages):
 
     def _crop(self, rng: np.random.Generator, mosaic: bool) -> np.ndarray:
         """Return (C, crop, crop) irradiance."""
-        return self._planes(self._view(rng, self.crop * (1 + mosaic), self.over_exposed), mosaic)
+        side = self.crop * (1 + mosaic)
+        return self._planes(self._shot(rng, side, self.over_exposed).view(side, rng), mosaic)
 
     def _rolled_shares(self, rng: np.random.Generator) -> tuple[float, float]:
         least, greatest = self.over_exposed
@@ -185,14 +210,15 @@ class ModuloSynthesis(HDRImages):
         """Return (C, crop, crop) irradiance in periods."""
         mosaic = self._is_mosaic(rng)
         rolled = self._rolled_shares(rng)
-        views = [self._view(rng, self.crop * (1 + mosaic), rolled) for _ in range(self.candidates)]
-        view = views[0]
-        if len(views) > 1:
-            slopes = np.diff(np.stack([each[:, :: 4 * (1 + 3 * mosaic)] for each in views]))
-            odds = 0.02 + (abs(slopes - slopes.round()) > 0.25).mean((1, 2, 3)) ** 0.7
-            view = views[rng.choice(len(views), p=odds / odds.sum())]
+        side = self.crop * (1 + mosaic)
+        shots = [self._shot(rng, side, rolled) for _ in range(self.candidates)]
+        shot = shots[0]
+        if len(shots) > 1:
+            odds = 0.02 + np.array([each.roughness(side) for each in shots]) ** 0.7
+            shot = shots[rng.choice(len(shots), p=odds / odds.sum())]
+        view = shot.view(side, rng)
         if self.restyled and rng.random() < self.restyled:
-            view = _restyle(view, rng)
+            view = restyle(view, rng)
         return self._planes(view, mosaic)
 
     def _expose(self, crop: Callable[[np.random.Generator], np.ndarray], rngs: Rngs, attempt: int = 1) -> Tensor:
@@ -218,20 +244,17 @@ class ModuloSynthesis(HDRImages):
             )
         return charge
 
-    def _record(self, charge: Tensor, peak: Tensor, noise: Tensor | float, draws: Draws) -> ModuloSample:
-        """Read the sensor out. The target holds the noise too, so it agrees with the modulo image."""
-        copied = (charge[:, -1:] == charge[:, 1:2]).flatten(1).all(1)
-        if self.gain or self.read_noise:
-            charge = add_noise(charge.clamp_max(2 * peak), self.gain * noise**2, self.read_noise * noise, draws)
-        counts = quantise(charge, peak)
+    def _read_out(self, charge: Tensor, peak: Tensor, noise: Tensor | float, draws: Draws) -> Tensor:
+        """Return whole counts with the sensor's noise, which `noise` scales."""
+        if not (self.gain or self.read_noise):
+            return quantise(charge, peak)
+        noisy = add_noise(charge.clamp_max(2 * peak), self.gain * noise**2, self.read_noise * noise, draws)
+        counts = quantise(noisy, peak)
         if counts.shape[1] == 4:  # The copy of an RGB image's green gets no noise of its own.
-            counts[copied, 3] = counts[copied, 1]
-        return ModuloSample(wrap(counts, self.period), self.period, peak, counts)
+            copied = (charge[:, 3] == charge[:, 1]).all((1, 2), keepdim=True)
+            counts[:, 3] = torch.where(copied, counts[:, 1], counts[:, 3])
+        return counts
 
-    def _without_rollovers(self, counts: Tensor, rng: np.random.Generator) -> Tensor:
-        """Return the crop as a short exposure, or as an ordinary picture with clipped highlights."""
-        if rng.random() < 0.5:
-            unit = counts / counts.max().clamp_min(1) * rng.uniform(0.7, 1)
-        else:
-            unit = (counts / self.period / rng.uniform(1, 3)) ** (1 / rng.choice([1, GAMMA]))
-        return quantise(unit * (self.period - 1), self.period - 1)
+    def _sample(self, counts: Tensor, peak: Tensor) -> ModuloSample:
+        """Wrap the counts. The target holds the noise too, so it agrees with the modulo image."""
+        return ModuloSample(wrap(counts, self.period), self.period, peak, counts)

@@ -50,14 +50,10 @@ def guess_planes(guess: Tensor, slopes: list[Tensor]) -> list[Tensor]:
 
 
 def mosaic_planes(green: Tensor, other: Tensor) -> Tensor:
-    """Return 8 channels that show a mosaic's other green, of which four samples touch each green's corners.
-
-    They are zero for an image whose two greens are the same, which is how RGB images join a batch of mosaics.
-    """
+    """Return 8 channels that show a mosaic's other green, of which four samples touch each green's corners."""
     height, width = green.shape[2:]
     padded = F.pad(other, (0, 1, 1, 0), mode="replicate")
     corners = [padded[..., y : y + height, x : x + width] for y in (0, 1) for x in (0, 1)]
     angle = 2 * math.pi * other
     planes = [*(4 * _wrapped(corner - green) for corner in corners), 3 * other - 1, angle.sin(), angle.cos()]
-    is_mosaic = (green != other).flatten(1).any(1).view(-1, 1, 1, 1)
-    return torch.cat([*planes, torch.ones_like(green)], 1) * is_mosaic
+    return torch.cat([*planes, torch.ones_like(green)], 1)

@@ -9,6 +9,7 @@ from torch import Tensor
 from lightning_hdr.contracts import Estimate
 
 Window = tuple[slice, slice]
+WHOLE = (slice(None), slice(None))
 _BYTES_PER_PIXEL = 2048  # About what the papers' networks need at full width in float32.
 
 

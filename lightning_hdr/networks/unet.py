@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 
 def convolution(inputs: int, outputs: int, size: int, stride: int = 1, gain: float = 2**0.5) -> nn.Conv2d:
@@ -12,6 +14,21 @@ def convolution(inputs: int, outputs: int, size: int, stride: int = 1, gain: flo
     nn.init.normal_(layer.weight, std=gain / (inputs * size**2) ** 0.5)
     nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
     return layer
+
+
+def add_in_place(own: Tensor, other: Tensor) -> Tensor:
+    """Return the sum. Where no gradient is recorded, it replaces `own`, as fresh memory is slow to get."""
+    return own + other if torch.is_grad_enabled() or torch.compiler.is_compiling() else own.add_(other)
+
+
+def _with_norm(layer: nn.Conv2d, norm: nn.Module, features: Tensor) -> Tensor:
+    """Return `norm(layer(features))`. A batch norm with fixed statistics is folded into the kernel, to save a pass."""
+    if norm.training or not isinstance(norm, nn.BatchNorm2d):
+        return norm(layer(features))
+    mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
+    scale = norm.weight * (variance + norm.eps).rsqrt()
+    bias = (layer.get_parameter("bias") - mean) * scale + norm.bias
+    return F.conv2d(features, layer.weight * scale.view(-1, 1, 1, 1), bias, padding=layer.padding)
 
 
 class Residual(nn.Module):
@@ -25,7 +42,7 @@ class Residual(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """Keep the shape (B, width, H, W)."""
-        return self.second(self.norm(self.first(features)).relu_()).add_(features)
+        return self.second(_with_norm(self.first, self.norm, features).relu_()).add_(features)
 
 
 def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
@@ -35,7 +52,7 @@ def _add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
     """
     batch, channels, height, width = coarse.shape
     squares = fine.permute(0, 2, 3, 1).reshape(batch, height, 2, width, 2, channels)
-    total = squares + coarse.permute(0, 2, 3, 1)[:, :, None, :, None]
+    total = add_in_place(squares, coarse.permute(0, 2, 3, 1)[:, :, None, :, None])
     return total.reshape(batch, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
 
 
@@ -77,7 +94,7 @@ class UNet(nn.Module):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        """Add context to (B, widths[0], H, W) features, whose sides divide by `multiple`."""
+        """Add context to (B, widths[0], H, W) features, whose sides divide by `multiple`; they may be overwritten."""
         skips = []
         for down in self.down:
             skips.append(features)
@@ -85,7 +102,8 @@ class UNet(nn.Module):
         for level in reversed(range(len(skips))):
             features = _add_doubled(skips[level], self.up[level](features))
             if level:
-                features = features + self.mix_norms[level - 1](self.mix[level - 1](features)).relu_()
+                mixed = _with_norm(self.mix[level - 1], self.mix_norms[level - 1], features)
+                features = add_in_place(features, mixed.relu_())
             if level < len(self.refine):
                 features = self.refine[level](features)
         return features

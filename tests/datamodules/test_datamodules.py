@@ -245,6 +245,6 @@ def test_more_candidates_give_rougher_crops():
     def roughness(candidates):
         data = ModuloSynthesis(crop=32, exposure="scene", candidates=candidates)
         data.setup("fit")
-        return (wrapped_differences(data.batch((0, range(200))).modulo, 256, -1).abs() > 64).float().mean()
+        return (wrapped_differences(batch(data, range(200)).modulo, 256, -1).abs() > 64).float().mean()
 
     assert roughness(4) > 1.25 * roughness(1)
