@@ -13,7 +13,7 @@ from lightning_hdr.networks.jumpnet import JumpNet
 
 
 def class_labels(sample: ModuloSample) -> Tensor:
-    """Return (B, 3 kinds, C, H, W) true classes, as `solvers.regions` defines them."""
+    """Return (B, 3 kinds, C, H, W) true classes, as `solvers.jump_scores` defines them."""
     target, period = target_of(sample), sample.period
     labels = []
     for dim in (-1, -2):

@@ -11,7 +11,8 @@ from lightning_hdr.imaging.eager import eager
 from lightning_hdr.networks.base import Network
 from lightning_hdr.networks.tiles import Window, tile_on, tiled
 from lightning_hdr.networks.unet import convolution
-from lightning_hdr.solvers.regions import CLASSES, STEPS_PER_NAT, solve_counts
+from lightning_hdr.solvers.jump_scores import CLASSES, STEPS_PER_NAT
+from lightning_hdr.solvers.regions import solve_counts
 from lightning_hdr.solvers.threads import in_threads
 
 LOGITS = (CLASSES, 3, 3)
@@ -66,7 +67,7 @@ def solve(sample: ModuloSample, scores: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class JumpScorer(Network):
-    """A network that scores each sample's jump to the right, its jump down and its count, as `solvers.regions` asks."""
+    """A network that scores each sample's jump to the right, its jump down and its count, as `solvers.jump_scores` asks."""
 
     task = "unwrap"
 

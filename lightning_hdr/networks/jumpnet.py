@@ -85,7 +85,7 @@ class JumpNet(JumpScorer):
         return self.head(features).unflatten(1, LOGITS)
 
     def forward(self, modulo: Tensor, period: int, peak: Tensor, guess: Tensor | None = None) -> Tensor:
-        """Return logits (B, 7 classes, 3 kinds, 3 channels, H, W), as `solvers.regions` defines them.
+        """Return logits (B, 7 classes, 3 kinds, 3 channels, H, W), as `solvers.jump_scores` defines them.
 
         `modulo` and an earlier pass's `guess` are (B, 1 or 3, H, W) sensor counts.
         """

@@ -101,7 +101,7 @@ class JumpNet2(JumpScorer):
         return Features(pixels, self.context(pixels))
 
     def forward(self, modulo: Tensor, period: int, peak: Tensor) -> Tensor:
-        """Return the logits, (B, 7 classes, 3 kinds, 3 colours, H, W), as `solvers.regions` defines them."""
+        """Return the logits, (B, 7 classes, 3 kinds, 3 colours, H, W), as `solvers.jump_scores` defines them."""
         return self.head(*self.features(modulo, period, peak))[..., : modulo.shape[2], : modulo.shape[3]]
 
     def _scores(self, modulo: Tensor, period: int, peak: Tensor) -> Tensor:

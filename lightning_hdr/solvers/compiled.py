@@ -17,3 +17,6 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
 
 compiled_fast: Any = partial(compiled, fastmath=True, error_model="numpy")
 """For loops over finite floats whose sums may be reordered."""
+
+inlined: Any = partial(compiled, inline="always")
+"""For small functions in inner loops."""

@@ -1,10 +1,6 @@
 """Whole rollover counts from scores of jumps and counts, by merging regions on their summed evidence.
 
-Scores are logits in quarters of a nat, as int8 (H, W, 7 classes, 3 kinds):
-
-- kinds 0 and 1: by how many periods the true difference to the right, or down, exceeds the
-  wrapped one: -3 or less, -2, ..., 2, 3 or more;
-- kind 2: the count itself: 0, 1, 2, 3, 4 to 6, 7 or more, or "clipped at the peak".
+`jump_scores` defines the scores.
 
 A region is a set of samples whose counts are fixed relative to each other. Sure, consistent
 squares of four samples make the first regions. A link between two regions sums the evidence
@@ -15,9 +11,9 @@ region of offset 0. Regions join along their clearest links until only the groun
 import numpy as np
 
 from lightning_hdr.solvers.compiled import compiled
+from lightning_hdr.solvers.jump_scores import STEPS_PER_NAT, count_score, jump_score, seam
+from lightning_hdr.solvers.polish import polish
 
-CLASSES = 7
-STEPS_PER_NAT = 4
 _REACH = 6
 _SPAN = 2 * _REACH + 1  # A link scores this many differences; the outer two stand for all beyond.
 _GROUND = 0
@@ -27,7 +23,6 @@ _UNSURE = 99
 _SURE = 24  # Lead at which a jump may join the first regions.
 _BLOCK = 12  # Those stay inside squares of this side, so that one unseen edge cannot join two whole surfaces.
 _JUMP_CAP, _COUNT_CAP = 28.0, 48.0  # The most that one sample can say against a value.
-_TAIL = 0.5  # Cost of each further period within an outer class of jumps.
 _COUNT_WEIGHT, _COUNT_DAMPING = 0.06, 0.4  # Neighbours' counts err together: n samples weigh n ** (1 - damping).
 _CLIPPED_WEIGHT = 25.0  # A clipped area's border says little, so its own samples count this much more.
 _FIRST_LEAD, _PATIENCE, _EASING = 12.0, 0.7, 0.7  # A region joins at lead * size ** patience, eased each round.
@@ -47,13 +42,6 @@ def _find(parent: np.ndarray, offset: np.ndarray, node: int) -> tuple[int, int]:
 
 
 @compiled
-def _seam(here: int, there: int, period: int) -> int:
-    """Return the change of count that the wrapped difference implies."""
-    difference = there - here
-    return -1 if 2 * difference >= period else 1 if 2 * difference < -period else 0
-
-
-@compiled
 def _sure_steps(modulo: np.ndarray, scores: np.ndarray, period: int) -> np.ndarray:
     """Return the (H, W, 2) change of count to the right and down, or `_UNSURE`."""
     height, width = modulo.shape
@@ -67,7 +55,7 @@ def _sure_steps(modulo: np.ndarray, scores: np.ndarray, period: int) -> np.ndarr
                 rival = max(scores[y, x, 0, kind], scores[y, x, 1, kind], scores[y, x, 2, kind])
                 rival = max(rival, scores[y, x, 4, kind], scores[y, x, 5, kind], scores[y, x, 6, kind])
                 if scores[y, x, 3, kind] - np.int64(rival) >= _SURE:
-                    step[y, x, kind] = _seam(modulo[y, x], modulo[y + kind, x + 1 - kind], period)
+                    step[y, x, kind] = seam(modulo[y, x], modulo[y + kind, x + 1 - kind], period)
     return step
 
 
@@ -125,12 +113,11 @@ def _jump_links(
                 v, u = y + kind, x + 1 - kind
                 if v == height or u == width or region[y, x] == region[v, u]:
                     continue
-                centre = count[y, x] - count[v, u] + _seam(modulo[y, x], modulo[v, u], period)
+                centre = count[y, x] - count[v, u] + seam(modulo[y, x], modulo[v, u], period)
                 ends[links, 0], ends[links, 1], ends[links, 2] = region[y, x], region[v, u], centre
                 top = -999.0
                 for index in range(_SPAN):
-                    jump = index - _REACH
-                    votes[links, index] = scores[y, x, min(max(jump, -3), 3) + 3, kind] - _TAIL * max(abs(jump) - 2, 0)
+                    votes[links, index] = jump_score(scores, y, x, kind, index - _REACH)
                     top = max(top, votes[links, index])
                 for index in range(_SPAN):
                     votes[links, index] = max(votes[links, index] - top, -_JUMP_CAP)
@@ -171,8 +158,7 @@ def _ground_links(
                 votes[link] = 0
             share = (_CLIPPED_WEIGHT if best == 6 else 1.0) * (4 if sampled else 1)
             for k in range(10):
-                score = scores[y, x, k, 2] if k < 4 else scores[y, x, 4, 2] - k if k < 7 else scores[y, x, 5, 2] - k
-                by_count[k] = max(score - top, -_COUNT_CAP)
+                by_count[k] = max(count_score(scores, y, x, k) - top, -_COUNT_CAP)
             for index in range(_SPAN):
                 k = ends[link, 2] + count[y, x] + index - _REACH
                 vote = by_count[min(k, 9)] if 0 <= k <= highest else -2 * _COUNT_CAP
@@ -285,7 +271,7 @@ def solve_counts(modulo: np.ndarray, scores: np.ndarray, period: int, highest: i
 
     Args:
         modulo: (H, W) int32 in [0, period).
-        scores: As this module describes.
+        scores: As `jump_scores` describes.
         period: Counts per rollover.
         highest: The greatest possible rollover count.
     """
@@ -298,4 +284,7 @@ def solve_counts(modulo: np.ndarray, scores: np.ndarray, period: int, highest: i
     _ground_links(modulo, scores, period, highest, region, count, ends[: regions - 1], votes)
     _jump_links(modulo, scores, period, region, count, ends, votes, regions - 1)
     offset, lead = _join(ends, votes, np.bincount(region.ravel()))
-    return (offset[region] + count).clip(0, highest), (lead / STEPS_PER_NAT)[region]
+    counts = (offset[region] + count).clip(0, highest)
+    leads = (lead / STEPS_PER_NAT)[region]
+    polish(counts, leads, modulo, scores, period, highest)
+    return counts, leads

@@ -103,7 +103,7 @@ def test_running_out_of_memory_costs_one_input(cli, monkeypatch, exhaust):
 
 def test_solvers_run_where_nothing_can_be_cached():
     script = "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
-    script += "import numpy as np; from lightning_hdr.solvers.regions import _seam; print(_seam(250, 3, 256))"
+    script += "import numpy as np; from lightning_hdr.solvers.jump_scores import seam; print(seam(250, 3, 256))"
     assert python(script).strip() == "1"
 
 

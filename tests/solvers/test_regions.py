@@ -6,6 +6,7 @@ from helpers import hill, modulo_sample
 from lightning_hdr.modules.jumpnet import class_labels
 from lightning_hdr.networks.jump_scorer import solve
 from lightning_hdr.networks.tiles import tiled
+from lightning_hdr.solvers.polish import polish
 
 
 def true_scores(sample, strength):
@@ -61,3 +62,14 @@ def test_tiles_join_exactly(size):
         return torch.nn.functional.avg_pool2d(part, 9, 1, 4)
 
     assert torch.equal(tiled(lambda window: blur(image[..., *window]), size, tile=16, halo=4), blur(image))
+
+
+def test_polishing_mends_lone_mistakes_where_the_solver_was_in_doubt():
+    sample = modulo_sample(hill().transpose(2, 0, 1)[None, :1])
+    truth = (sample.target[0, 0] // 256).int().numpy()
+    counts, leads = truth.copy(), np.zeros(truth.shape, np.float32)
+    counts[3:-3:4, 3:-3:4] += 2
+    leads[3, 3] = 10
+    scores = true_scores(sample, 8)[0, :, :, 0].permute(2, 3, 0, 1).numpy()
+    polish(counts, leads, sample.modulo[0, 0].int().numpy(), scores, 256, 15)
+    assert np.argwhere(counts != truth).tolist() == [[3, 3]]
