@@ -36,6 +36,9 @@ def _races(scenes: list[np.ndarray]) -> Rows:
         "phase-unwrap, in threads": lambda image: lightning_hdr.unwrap(image, method="phase-unwrap"),
         "jumpnet": lightning_hdr.unwrap,
         "jumpnet-fine": lambda image: lightning_hdr.unwrap(image, method="jumpnet-fine"),
+        "jumpnet-quick, float32": lambda image: lightning_hdr.unwrap(
+            image, method="jumpnet-quick", precision="float32"
+        ),
         "jumpnet, float32": lambda image: lightning_hdr.unwrap(image, precision="float32"),
     }
     if torch.cuda.is_available():  # On a CPU it would take most of the run.

@@ -6,13 +6,13 @@ model:
       class_path: lightning_hdr.networks.flowmerge2.FlowMerge2
       init_args: {normalised_mix: true}
     noise_weight: 0.005
-    broad_share: 0.6
-    optimizer: {name: muon, lr: 0.0015, weight_decay: 0.05, warmup: 0.01, decay_from: 0.4}
+    broad_share: 0.5
+    optimizer: {name: muon, lr: 0.002, weight_decay: 0.05, warmup: 0.01, decay_from: 0.2}
 data:
   class_path: lightning_hdr.datamodules.brackets.BracketSynthesis
   init_args:
     batch_size: 16
-    crop: 192
+    crop: 256
     val_share: 0.13
     stops: [1.0, 3.5]
     shake: 5.0
@@ -22,7 +22,7 @@ data:
     read_noise: [5.0e-5, 2.5e-3]
     variety: true
     case_size: 512
-    camera: 0.4
+    camera: 0.35
     night: 0.3
     vivid: 0.25
     harsh: 0.12
@@ -32,5 +32,5 @@ data:
     tripod_target: true
 trainer:
   max_steps: 12000
-  val_check_interval: 2000
+  val_check_interval: 1200
   gradient_clip_val: 0.1

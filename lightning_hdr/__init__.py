@@ -4,7 +4,7 @@ from pathlib import Path
 
 import lazy_loader
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # In a checkout, datamodules/, callbacks/ and configs/ lie beside this package, not inside it.
 _checkout = Path(__file__).resolve().parent.parent

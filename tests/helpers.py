@@ -28,7 +28,7 @@ SMALL = {
     },
     "safnet": ["--model.network.width=4", "--model.network.refiner=4"],
     "jumpnet": ["--model.network.widths=[8,8]"],
-    "jumpnet2": ["--model.network.widths=[8,8]"],
+    "jumpnet-quick": ["--model.network.widths=[8,8]"],
     "flowmerge": ["--model.network.widths=[8,8]"],
 }
 

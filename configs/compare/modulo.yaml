@@ -2,4 +2,4 @@
 data:
   class_path: lightning_hdr.datamodules.modulo.ModuloSynthesis
   init_args: {bits: 12, exposure: quantile, case_size: 512}
-methods: [jumpnet, jumpnet-fine, unmodnet, mrf, phase-unwrap, least-squares, hdrcnn, drtmo, expandnet, none, clipped]
+methods: [jumpnet, jumpnet-fine, jumpnet-quick, unmodnet, mrf, phase-unwrap, least-squares, hdrcnn, drtmo, expandnet, none, clipped]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from lightning_hdr.cli.batch import Job, command_parser, files_in, run_jobs
 from lightning_hdr.cli.results import add_method_options, chosen_method, result_patterns, write_result
 from lightning_hdr.errors import require
+from lightning_hdr.inference.catalogue import FOR_MOSAICS
 
 if TYPE_CHECKING:
     from lightning_hdr.contracts import Estimate
@@ -36,7 +37,9 @@ def add_stream_size(parser: argparse._ActionsContainer) -> None:
 
 def _parser(command: str) -> argparse.ArgumentParser:
     parser = command_parser(command)
-    parser.epilog = "A file from `simulate modulo` states its own depths and pattern."
+    parser.epilog = (
+        f"A file from `simulate modulo` states its own depths and pattern. A mosaic's default method is {FOR_MOSAICS}."
+    )
     parser.add_argument(
         "inputs", nargs="+", type=Path, metavar="INPUT", help="PNG, TIFF, .npy or .dat files, or folders"
     )
@@ -106,9 +109,9 @@ def run(command: str, arguments: list[str]) -> int:
     options = _parser(command).parse_args(arguments)
     paths = [path for given in options.inputs for path in _images(given)]
 
-    from lightning_hdr.inference.api import unwrap_checked
+    from lightning_hdr.inference.api import default_unwrapper, unwrap_checked
 
-    method = chosen_method(options, command)
+    chosen = chosen_method(options, command)
     patterns = result_patterns(options.format)
     if options.counts:
         patterns.append(_COUNTS)
@@ -116,6 +119,7 @@ def run(command: str, arguments: list[str]) -> int:
         patterns.append(_CONFIDENCE)
 
     def compute(recording: "Recording") -> tuple["Recording", "Estimate"]:
+        method = chosen if options.method else default_unwrapper(recording, options.device, options.precision)
         return recording, unwrap_checked(method, recording, options.force)
 
     jobs = [Job(path, path.stem, [path], partial(_read, path, options)) for path in paths]

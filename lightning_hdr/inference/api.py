@@ -20,6 +20,7 @@ from lightning_hdr.files.images import as_image
 from lightning_hdr.files.scenes import SceneFiles, frame_files, scene_files
 from lightning_hdr.files.sensor_tags import Sensor
 from lightning_hdr.imaging.mosaic import Pattern
+from lightning_hdr.inference.catalogue import FOR_MOSAICS
 from lightning_hdr.inference.methods import MethodSource, Precision, method_for
 from lightning_hdr.inference.plausibility import check_confidence, check_depth
 from lightning_hdr.inputs.bracket import bracket_of, read_bracket
@@ -61,6 +62,11 @@ def _device(given: Any, device: str | torch.device | None) -> str | torch.device
     return given.device if device is None and isinstance(given, Tensor) and given.is_cuda else device
 
 
+def default_unwrapper(recording: Recording, device: str | torch.device | None, precision: Precision) -> Method:
+    """Return the shipped network that suits a recording."""
+    return method_for("unwrap", FOR_MOSAICS if recording.sample.modulo.shape[1] == 4 else None, device, precision)
+
+
 def unwrap_checked(method: Method, recording: Recording, force: bool = False) -> Estimate:
     """Run a method on a recording's sample. Unless forced, refuse a result that cannot be believed."""
     estimate = method(recording.sample)
@@ -91,7 +97,7 @@ def unwrap(
         sensor_bits: Depth of the modulo sensor. The default is what the file states, or 8.
         bayer: The colours of a mosaic's top left four samples, row by row. The result is then a mosaic too.
         force: Whether to return a result that is mostly a guess, or whose pixels contradict these settings.
-        method: Anything that `load_method` takes; the default is `jumpnet`.
+        method: Anything that `load_method` takes; the default is `jumpnet`, and `jumpnet-quick` for a mosaic.
         device: The default is a GPU if there is one.
         precision: `float32` turns half precision off.
         with_maps: Whether to return a pair: the image, and the method's maps by name.
@@ -104,7 +110,8 @@ def unwrap(
         >>> float(unwrap(ramp % 256, method="mrf").max())
         397.0
     """
-    run = method_for("unwrap", method, _device(image, device), precision)
+    device = _device(image, device)
+    chosen = None if method in (None, "") else method_for("unwrap", method, device, precision)
     sensor = Sensor(bits, sensor_bits, bayer)
     if not isinstance(image, str | os.PathLike):
         recording = recording_of(_array(image, fourth=True), sensor, force)
@@ -112,7 +119,7 @@ def unwrap(
         recording = read_stream(Path(image), bits)
     else:
         recording = read_recording(Path(image), sensor, force)
-    hdr, maps = unwrap_checked(run, recording, force)
+    hdr, maps = unwrap_checked(chosen or default_unwrapper(recording, device, precision), recording, force)
     return _like(image, Estimate(recording.finish(hdr), maps), with_maps)
 
 

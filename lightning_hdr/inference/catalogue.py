@@ -14,6 +14,8 @@ class Shipped(str):
 
 
 DEFAULTS = {"unwrap": Shipped("jumpnet"), "merge": Shipped("flowmerge"), "expand": Shipped("hdrcnn")}
+FOR_MOSAICS = Shipped("jumpnet-quick")
+"""The default unwrapper of Bayer mosaics, which `jumpnet` was not trained on."""
 
 
 class Entry(NamedTuple):
@@ -36,6 +38,7 @@ METHODS = {
     "jumpnet-fine": Entry(
         "unwrap", "JumpNet on the image and its transpose", base="jumpnet", settings=(("transposed", True),)
     ),
+    "jumpnet-quick": Entry("unwrap", "A half-size JumpNet: quicker, better on Bayer mosaics, worse on other images"),
     "unmodnet": Entry("unwrap", "UnModNet (Zhou et al., 2020)", stand_in=True),
     "mrf": Entry("unwrap", "PUMA-style graph cuts (Zhao et al., 2015)", "mrf.mrf"),
     "phase-unwrap": Entry("unwrap", "scikit-image's unwrap_phase", "phase_unwrap.phase_unwrap"),
@@ -59,7 +62,6 @@ METHODS = {
 }
 
 UNTRAINED = {
-    "jumpnet2": Entry("unwrap", "JumpNet's second design, which works at half size"),
     "ahdrnet": Entry("merge", "AHDRNet (Yan et al., 2019)"),
     "safnet-s": Entry("merge", "SAFNet-S (Kong et al., 2024)"),
     "safnet": Entry("merge", "The full SAFNet (Kong et al., 2024)"),

@@ -21,6 +21,8 @@ LOGITS = (CLASSES, 3, 3)
 _HALO = 32
 _SURE_LEAD = 4.0  # Nats at which the confidence map reaches 1 - 1 / e.
 _WHOLE_TILES = 2.5  # An image of up to this many tiles' pixels is scored whole, as the halos would cost more.
+_LARGE_PLANE = 6_000_000  # The solver takes up to 70 bytes a sample, so larger planes are solved one at a time.
+_CLIPPED_PER_ROLLOVER = 2  # Validation images have under 0.3 if they roll over, and over 25 if they clip.
 
 
 def classifier(width: int) -> nn.Conv2d:
@@ -60,14 +62,27 @@ def solve(sample: ModuloSample, scores: Tensor) -> tuple[Tensor, Tensor]:
     def solve_plane(plane: tuple[int, ...]) -> None:
         counts[plane], leads[plane] = solve_counts(modulo[plane], evidence[plane], sample.period, highest[plane[0]])
 
-    in_threads(solve_plane, np.ndindex(modulo.shape[:2]))
+    if modulo[0, 0].size <= _LARGE_PLANE:
+        in_threads(solve_plane, np.ndindex(modulo.shape[:2]))
+    else:
+        for plane in np.ndindex(modulo.shape[:2]):
+            solve_plane(plane)
     device = sample.modulo.device
     hdr = sample.modulo.add(torch.from_numpy(counts).to(device), alpha=sample.period)
     return hdr, torch.from_numpy(leads).to(device)
 
 
+def _was_clipped(hdr: Tensor, period: int) -> bool:
+    """Tell whether the solver's (C, H, W) result shows an ordinary sensor, which clips and never rolls over.
+
+    A modulo sensor seldom records its highest value. Where the solver finds many such samples that did not roll over,
+    the few rollovers that it also finds are dark details inside those clipped areas.
+    """
+    return bool((hdr == period - 1).count_nonzero() > _CLIPPED_PER_ROLLOVER * (hdr >= period).count_nonzero())
+
+
 class JumpScorer(Network):
-    """A network that scores each sample's jump to the right, its jump down and its count, as `solvers.jump_scores` asks."""
+    """A network that scores each sample's two jumps and its count, as `solvers.jump_scores` defines them."""
 
     task = "unwrap"
 
@@ -78,4 +93,9 @@ class JumpScorer(Network):
         if size.numel() <= _WHOLE_TILES * tile**2:
             tile = max(size)
         hdr, leads = solve(sample, tiled(score, size, tile, _HALO))
-        return Estimate(hdr, {"confidence": 1 - (-leads.amin(1) / _SURE_LEAD).exp()})
+        confidences = 1 - (-leads.amin(1) / _SURE_LEAD).exp()
+        for image, confidence, modulo in zip(hdr, confidences, sample.modulo, strict=True):
+            if _was_clipped(image, sample.period):
+                confidence.copy_((image == modulo).all(0))  # Only the pixels that the solver disputed are in doubt.
+                image.copy_(modulo)
+        return Estimate(hdr, {"confidence": confidences})

@@ -17,16 +17,6 @@ from lightning_hdr.networks.unet import UNet, convolution
 
 _TILE = 416
 _HEAD_TILE = 256
-_CLIPPED_PER_ROLLOVER = 2  # Validation images have under 0.3 if they roll over, and over 25 if they clip.
-
-
-def _was_clipped(hdr: Tensor, period: int) -> bool:
-    """Tell whether the solver's (C, H, W) result shows an ordinary sensor, which clips and never rolls over.
-
-    A modulo sensor seldom records its highest value. Where the solver finds many such samples that did not roll over,
-    the few rollovers that it also finds are dark details inside those clipped areas.
-    """
-    return bool((hdr == period - 1).count_nonzero() > _CLIPPED_PER_ROLLOVER * (hdr >= period).count_nonzero())
 
 
 class JumpNet(JumpScorer):
@@ -116,8 +106,4 @@ class JumpNet(JumpScorer):
         estimate = self.solved(sample, partial(self._evidence, sample, None), _TILE)
         for _ in range(self.passes - 1):
             estimate = self.solved(sample, partial(self._evidence, sample, estimate.hdr), _TILE)
-        for image, confidence, modulo in zip(estimate.hdr, estimate.maps["confidence"], sample.modulo, strict=True):
-            if _was_clipped(image, sample.period):
-                confidence.copy_((image == modulo).all(0))  # Only the pixels that the solver disputed are in doubt.
-                image.copy_(modulo)
         return estimate

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from types import MappingProxyType
 from typing import NamedTuple
 
 import torch
@@ -32,9 +33,9 @@ class Features(NamedTuple):
 class Head(nn.Module):
     """Turns features into logits at full size, with 1 x 1 layers only."""
 
-    def __init__(self, pixel_width: int, width: int) -> None:
+    def __init__(self, pixel_width: int, width: int, normalised: bool) -> None:
         super().__init__()
-        self.norm = nn.BatchNorm2d(width)
+        self.norm = nn.BatchNorm2d(width) if normalised else nn.Identity()
         self.own = convolution(pixel_width, width, 1, gain=1)
         self.spread = convolution(width, 4 * width, 1, gain=0.5)
         self.classify = classifier(width)
@@ -57,11 +58,15 @@ class JumpNet2(JumpScorer):
     Args:
         widths: Channels at each level of the U-Net, from half size down; two to five levels.
         pixel_width: Channels of the 1 x 1 layer that reads the image at full size.
+        normalised_head: Whether the U-Net's output has batch norm, which keeps the head's units alive under Muon.
     """
 
     reads_mosaics = True
+    added_settings = MappingProxyType({"pixel_width": 32, "normalised_head": False})
 
-    def __init__(self, widths: Sequence[int] = (48, 64, 96, 128), pixel_width: int = 32) -> None:
+    def __init__(
+        self, widths: Sequence[int] = (48, 64, 96, 128), pixel_width: int = 32, normalised_head: bool = True
+    ) -> None:
         super().__init__()
         require(1 < len(widths) <= 5, "JumpNet2 needs two to five widths")
         self.multiple = 2 ** len(widths)
@@ -74,7 +79,7 @@ class JumpNet2(JumpScorer):
             Residual(width, normalised=True),
             UNet(widths, refined=3, normalised=True, plain_levels=0, normalised_mix=True),
         )
-        self.head = Head(pixel_width, width)
+        self.head = Head(pixel_width, width, normalised_head)
         self.use_channels_last()
 
     def _read(self, planes: Tensor, period: int, peak: Tensor, is_mosaic: Tensor | None) -> Tensor:

@@ -21,14 +21,14 @@ def add_in_place(own: Tensor, other: Tensor) -> Tensor:
     return own + other if torch.is_grad_enabled() or torch.compiler.is_compiling() else own.add_(other)
 
 
-def _with_norm(layer: nn.Conv2d, norm: nn.Module, features: Tensor) -> Tensor:
-    """Return `norm(layer(features))`. A batch norm with fixed statistics is folded into the kernel, to save a pass."""
+def _with_norm(layer: nn.Module, norm: nn.Module, features: Tensor) -> Tensor:
+    """Return `norm(layer(features))` for a 3 x 3 layer. Fixed statistics are folded into its kernel, to save a pass."""
     if norm.training or not isinstance(norm, nn.BatchNorm2d):
         return norm(layer(features))
     mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
     scale = norm.weight * (variance + norm.eps).rsqrt()
-    bias = (layer.get_parameter("bias") - mean) * scale + norm.bias
-    return F.conv2d(features, layer.weight * scale.view(-1, 1, 1, 1), bias, padding=layer.padding)
+    kernel, bias = layer.parameters()
+    return F.conv2d(features, kernel * scale.view(-1, 1, 1, 1), (bias - mean) * scale + norm.bias, padding=1)
 
 
 class Residual(nn.Module):

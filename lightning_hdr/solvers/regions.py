@@ -284,6 +284,7 @@ def solve_counts(modulo: np.ndarray, scores: np.ndarray, period: int, highest: i
     _ground_links(modulo, scores, period, highest, region, count, ends[: regions - 1], votes)
     _jump_links(modulo, scores, period, region, count, ends, votes, regions - 1)
     offset, lead = _join(ends, votes, np.bincount(region.ravel()))
+    del ends, votes  # They are most of the memory.
     counts = (offset[region] + count).clip(0, highest)
     leads = (lead / STEPS_PER_NAT)[region]
     polish(counts, leads, modulo, scores, period, highest)

@@ -11,10 +11,12 @@ from lightning_hdr.datamodules.brackets import BracketSynthesis
 from lightning_hdr.datamodules.kalantari import Kalantari
 from lightning_hdr.datamodules.modulo import ModuloSynthesis
 from lightning_hdr.datamodules.modulo_pairs import ModuloPairs
+from lightning_hdr.datamodules.modulo_variety import restyle, vary
 from lightning_hdr.datamodules.splits import hold_out, split_folder
 from lightning_hdr.files.image_writer import write_image
 from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.brackets import linearise
+from lightning_hdr.imaging.draws import Draws
 from lightning_hdr.imaging.modulo import wrapped_differences
 from lightning_hdr.imaging.procedural import procedural_scene
 
@@ -248,3 +250,20 @@ def test_more_candidates_give_rougher_crops():
         return (wrapped_differences(batch(data, range(200)).modulo, 256, -1).abs() > 64).float().mean()
 
     assert roughness(4) > 1.25 * roughness(1)
+
+
+def test_variety_gives_its_shares_of_grey_images_and_of_images_that_never_roll_over():
+    counts = torch.randint(4096, (1000, 4, 6, 6)).float()
+    varied = vary(counts.clone(), 256, Draws(range(1000)))
+    assert (varied.amax((1, 2, 3)) < 256).float().mean() == pytest.approx(0.1, abs=0.03)
+    assert (varied == varied[:, :1]).all((1, 2, 3)).float().mean() == pytest.approx(0.15, abs=0.04)
+    assert (varied == counts).all((1, 2, 3)).float().mean() == pytest.approx(0.9 * 0.85, abs=0.04)
+    assert torch.equal(varied, varied.floor())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_restyling_leaves_grey_grey_and_one_period_where_it_is(seed):
+    greys = np.float32([0.1, 1, 5]) * np.ones((3, 1, 1), np.float32)
+    styled = restyle(greys, np.random.default_rng(seed))
+    assert np.allclose(styled, styled[0], rtol=1e-5)
+    assert styled[0, 0, 0] < styled[0, 0, 1] == pytest.approx(1)

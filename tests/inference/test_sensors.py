@@ -115,3 +115,16 @@ def test_less_doubt_is_allowed_where_everything_rolled_over(count, unsure, refus
 
     with pytest.raises(InputError, match="is a guess") if refused else nullcontext():
         assert lightning_hdr.unwrap(np.full((10, 10), 7), method=method).max() == 7 + 256 * count
+
+
+def test_a_mosaic_gets_the_network_that_was_trained_on_mosaics(cli):
+    mosaic = np.random.default_rng(0).integers(256, size=(32, 32), dtype=np.uint8)
+    default, quick, full = (
+        lightning_hdr.unwrap(mosaic, bayer="RGGB", force=True, method=method)
+        for method in (None, "jumpnet-quick", "jumpnet")
+    )
+    assert np.array_equal(default, quick)
+    assert not np.array_equal(default, full)
+    write_image(Path("a.png"), mosaic[..., None])
+    cli("unwrap", "a.png", "--bayer=RGGB", "--force", "--format=npy", "--out=out")
+    assert np.array_equal(np.load("out/a.npy").squeeze(), quick)

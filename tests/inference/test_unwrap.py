@@ -9,7 +9,7 @@ import lightning_hdr
 from lightning_hdr.files.image_writer import write_image
 from lightning_hdr.files.images import read_image
 from lightning_hdr.imaging.procedural import procedural_scene
-from lightning_hdr.networks import jump_scorer, jumpnet
+from lightning_hdr.networks import jump_scorer, jumpnet, jumpnet2
 
 TRUTH = hill()
 MODULO = (TRUTH % 256).astype(np.uint8)
@@ -43,17 +43,23 @@ def test_an_image_that_never_rolled_over_is_unchanged():
     assert np.mean(lightning_hdr.unwrap(image) != image) < 5e-4
 
 
-def test_real_images_that_never_rolled_over_are_unchanged(real_data):
+MISSES = pytest.mark.xfail(strict=True, reason="it changes up to 0.09% of such an image's samples")
+
+
+@pytest.mark.parametrize("method", ["jumpnet", pytest.param("jumpnet-quick", marks=MISSES)])
+def test_real_images_that_never_rolled_over_are_unchanged(real_data, method):
     for name in ("aircraft_workshop_01", "comfy_cafe", "leadenhall_market"):
         scene = read_image(real_data / "hdr" / "train" / f"{name}_1k.hdr")[:, :512]
         image = (scene / np.quantile(scene, 0.999) * 255).clip(0, 255).astype(np.uint8)
-        assert np.mean(lightning_hdr.unwrap(image) != image) < 5e-4, name
+        assert np.mean(lightning_hdr.unwrap(image, method=method) != image) < 5e-4, name
 
 
-def test_tiles_leave_no_seams(monkeypatch):
-    monkeypatch.setattr(jumpnet, "_TILE", 64)
+@pytest.mark.parametrize(("method", "design"), [("jumpnet", jumpnet), ("jumpnet-quick", jumpnet2)])
+def test_tiles_leave_no_seams(monkeypatch, method, design):
+    monkeypatch.setattr(design, "_TILE", 64)
+    monkeypatch.setattr(jump_scorer, "_LARGE_PLANE", 100)
     truth = np.tile(TRUTH, (4, 3, 1))
-    assert np.array_equal(lightning_hdr.unwrap(truth % 256), truth)
+    assert np.array_equal(lightning_hdr.unwrap(truth % 256, method=method), truth)
 
 
 @pytest.mark.parametrize(

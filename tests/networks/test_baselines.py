@@ -23,7 +23,8 @@ from lightning_hdr.networks.safnet_s import SAFNetS
 from lightning_hdr.networks.wu import Wu
 
 MAPS = {"ahdrnet": "attention_3", "safnet-s": "mask_1", "safnet": "mask_3", "kalantari": "weight_2"}
-BASELINES = UNTRAINED | {name: METHODS[name] for name in ("hdrcnn", "drtmo", "expandnet", "kalantari", "wu")}
+SHIPPED = ("hdrcnn", "drtmo", "expandnet", "kalantari", "wu", "jumpnet-quick")
+BASELINES = UNTRAINED | {name: METHODS[name] for name in SHIPPED}
 
 
 @pytest.mark.parametrize(

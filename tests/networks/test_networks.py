@@ -21,7 +21,7 @@ from lightning_hdr.modules.jumpnet import JumpNetModule
 from lightning_hdr.modules.muon import orthogonalise
 from lightning_hdr.modules.optimizer import OptimizerSettings
 from lightning_hdr.modules.unmodnet import UnModNetModule
-from lightning_hdr.networks import flowmerge2
+from lightning_hdr.networks import flowmerge2, jumpnet2
 from lightning_hdr.networks.attendense import AttenDense
 from lightning_hdr.networks.jumpnet import JumpNet
 from lightning_hdr.networks.jumpnet2 import JumpNet2
@@ -264,3 +264,22 @@ def test_jumpnet2_scores_a_mosaics_second_green_in_the_transposed_view():
     scores, other = (network._evidence(each, (slice(0, 20), slice(0, 20))) for each in (sample, turned))
     assert torch.equal(scores[:, :, 2, [0, 3, 2, 1]], other[:, :, 2].mT)
     assert torch.equal(network.estimate(sample).hdr % 256, sample.modulo)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_jumpnet2s_shortcuts_for_inference_give_the_logits_of_training(channels, monkeypatch):
+    network, sample = JumpNet2((8, 8, 8), pixel_width=12), modulo_sample(torch.randint(600, (2, channels, 40, 56)))
+    norms = [each for each in network.modules() if isinstance(each, torch.nn.BatchNorm2d)]
+    for norm in norms:
+        norm.momentum = 1.0  # The stored statistics become this batch's.
+        torch.nn.init.uniform_(norm.weight, 0.5, 2)
+        torch.nn.init.normal_(norm.bias)
+    counts = {}
+    for norm in norms:
+        norm.register_forward_pre_hook(lambda layer, given: counts.update({layer: given[0][:, 0].numel()}))
+    plain = network(sample.modulo, 256, sample.peak)
+    for norm in norms:
+        norm.running_var *= 1 - 1 / counts[norm]  # Training divides by the biased variance.
+    monkeypatch.setattr(jumpnet2, "_READ_TILE", 16)
+    with torch.no_grad():
+        torch.testing.assert_close(network.eval()(sample.modulo, 256, sample.peak), plain, atol=1e-3, rtol=1e-3)

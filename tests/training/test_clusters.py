@@ -172,7 +172,7 @@ def test_weights_that_overflow_float16_run_in_float32(monkeypatch, recorded):
     assert torch.equal(*results)
 
 
-@pytest.mark.parametrize("name", ["attendense", "flowmerge", "jumpnet", "unmodnet"])
+@pytest.mark.parametrize("name", ["attendense", "flowmerge", "jumpnet", "jumpnet-quick", "unmodnet"])
 def test_shipped_networks_stay_small_and_alive(name):
     network, peaks, alive = load_network(name), [], {}
 
