@@ -18,8 +18,9 @@ from lightning_hdr.networks.tiles import WHOLE, Window, tile_on, tiled
 from lightning_hdr.networks.unet import Residual, UNet, add_in_place, convolution
 
 _TILE = 512
-_BAND = 128  # Full-size layers run in bands of this side squared, which stay in a CPU's cache.
+# The full-size layers run in parts that stay in a CPU's cache.
 _READ_TILE = 176
+_BAND = 128  # A band of the head has this side squared.
 _REACH = 2  # How far from a pixel its input planes read.
 
 

@@ -22,8 +22,8 @@ def add_in_place(own: Tensor, other: Tensor) -> Tensor:
 
 
 def _with_norm(layer: nn.Module, norm: nn.Module, features: Tensor) -> Tensor:
-    """Return `norm(layer(features))` for a 3 x 3 layer. Fixed statistics are folded into its kernel, to save a pass."""
-    if norm.training or not isinstance(norm, nn.BatchNorm2d):
+    """Return `norm(layer(features))` for a 3 x 3 layer. In inference the norm joins the kernel, to save a pass."""
+    if norm.training or torch.is_grad_enabled() or not isinstance(norm, nn.BatchNorm2d):
         return norm(layer(features))
     mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
     scale = norm.weight * (variance + norm.eps).rsqrt()

@@ -185,7 +185,7 @@ def test_shipped_networks_stay_small_and_alive(name):
         if isinstance(layer, torch.nn.Conv2d | torch.nn.BatchNorm2d):
             layer.register_forward_hook(note)
     data = BracketSynthesis(camera=0.5, harsh=0.3) if network.task == "merge" else ModuloSynthesis()
-    with torch.no_grad():
+    with torch.set_grad_enabled(name not in ("attendense", "unmodnet")):  # Or our U-Net would skip its norms' hooks.
         for seed in range(1 if name == "unmodnet" else 4):
             network.estimate(data.case(f"procedural_{seed}"))
     assert max(peaks) < 4000
