@@ -6,6 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_weights
 
 
 def convolution(inputs: int, outputs: int, size: int, stride: int = 1, gain: float = 2**0.5) -> nn.Conv2d:
@@ -25,10 +26,10 @@ def _with_norm(layer: nn.Module, norm: nn.Module, features: Tensor) -> Tensor:
     """Return `norm(layer(features))` for a 3 x 3 layer. In inference the norm joins the kernel, to save a pass."""
     if norm.training or torch.is_grad_enabled() or not isinstance(norm, nn.BatchNorm2d):
         return norm(layer(features))
-    mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
-    scale = norm.weight * (variance + norm.eps).rsqrt()
     kernel, bias = layer.parameters()
-    return F.conv2d(features, kernel * scale.view(-1, 1, 1, 1), (bias - mean) * scale + norm.bias, padding=1)
+    mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
+    kernel, bias = fuse_conv_bn_weights(kernel, bias, mean, variance, norm.eps, norm.weight, norm.bias)
+    return F.conv2d(features, kernel, bias, padding=1)
 
 
 class Residual(nn.Module):
