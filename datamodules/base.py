@@ -177,7 +177,7 @@ class SceneDataModule(Recorded, LightningDataModule, Generic[Scene]):
         )
         return self.draw([np.random.default_rng([self.seed, number]) for number in numbers], step)
 
-    def _finished_batch(self, key: tuple[int, Sequence[int]]) -> Any:
+    def finished_batch(self, key: tuple[int, Sequence[int]]) -> Any:
         """Do as `batch`, and also what a Trainer would leave to the training device."""
         return self.on_after_batch_transfer(self.batch(key), 0)
 
@@ -200,7 +200,7 @@ class SceneDataModule(Recorded, LightningDataModule, Generic[Scene]):
         attached = trainer is not None and trainer.datamodule is self  # type: ignore[attr-defined]
         sampler = StepSampler(trainer, self.batch_size, self.epoch_batches)
         return DataLoader(
-            _Computed(self.batch if attached else self._finished_batch, len(sampler)),
+            _Computed(self.batch if attached else self.finished_batch, len(sampler)),
             batch_size=None,
             sampler=sampler,
             num_workers=workers,

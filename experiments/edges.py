@@ -60,9 +60,7 @@ def main() -> None:
     options = parser.parse_args()
     data = ModuloSynthesis(root=options.root, crop=256)
     data.setup("fit")
-    each = [
-        magnitudes(data.on_after_batch_transfer(data.batch((number, [number])), 0)) for number in range(options.images)
-    ]
+    each = [magnitudes(data.finished_batch((number, [number]))) for number in range(options.images)]
     means = {name: torch.cat([image[name] for image in each]).numpy() for name in each[0]}
     rows = {}
     for name, pairs in means.items():

@@ -81,6 +81,15 @@ def _was_clipped(hdr: Tensor, period: int) -> bool:
     return bool((hdr == period - 1).count_nonzero() > _CLIPPED_PER_ROLLOVER * (hdr >= period).count_nonzero())
 
 
+def unless_clipped(sample: ModuloSample, estimate: Estimate) -> Estimate:
+    """Return the estimate, in which each image of an ordinary sensor is set back to the input, in place."""
+    for image, confidence, modulo in zip(estimate.hdr, estimate.maps["confidence"], sample.modulo, strict=True):
+        if _was_clipped(image, sample.period):
+            confidence.copy_((image == modulo).all(0))  # Only the pixels that the solver disputed are in doubt.
+            image.copy_(modulo)
+    return estimate
+
+
 class JumpScorer(Network):
     """A network that scores each sample's two jumps and its count, as `solvers.jump_scores` defines them."""
 
@@ -93,9 +102,4 @@ class JumpScorer(Network):
         if size.numel() <= _WHOLE_TILES * tile**2:
             tile = max(size)
         hdr, leads = solve(sample, tiled(score, size, tile, _HALO))
-        confidences = 1 - (-leads.amin(1) / _SURE_LEAD).exp()
-        for image, confidence, modulo in zip(hdr, confidences, sample.modulo, strict=True):
-            if _was_clipped(image, sample.period):
-                confidence.copy_((image == modulo).all(0))  # Only the pixels that the solver disputed are in doubt.
-                image.copy_(modulo)
-        return Estimate(hdr, {"confidence": confidences})
+        return Estimate(hdr, {"confidence": 1 - (-leads.amin(1) / _SURE_LEAD).exp()})

@@ -10,7 +10,15 @@ from torch.nn import functional as F
 from lightning_hdr.contracts import Estimate, ModuloSample
 from lightning_hdr.errors import require
 from lightning_hdr.networks.base import pad_to_multiple, stack_features
-from lightning_hdr.networks.jump_scorer import LOGITS, JumpScorer, classifier, mean_scores, to_scores, turned_back
+from lightning_hdr.networks.jump_scorer import (
+    LOGITS,
+    JumpScorer,
+    classifier,
+    mean_scores,
+    to_scores,
+    turned_back,
+    unless_clipped,
+)
 from lightning_hdr.networks.jumpnet_inputs import beat_planes, guess_planes, pixel_planes, slopes_of
 from lightning_hdr.networks.tiles import Window, tile_on, tiled
 from lightning_hdr.networks.unet import UNet, convolution
@@ -106,4 +114,4 @@ class JumpNet(JumpScorer):
         estimate = self.solved(sample, partial(self._evidence, sample, None), _TILE)
         for _ in range(self.passes - 1):
             estimate = self.solved(sample, partial(self._evidence, sample, estimate.hdr), _TILE)
-        return estimate
+        return unless_clipped(sample, estimate)

@@ -12,7 +12,15 @@ from torch.nn import functional as F
 from lightning_hdr.contracts import Estimate, ModuloSample
 from lightning_hdr.errors import require
 from lightning_hdr.networks.base import pad_to_multiple, stack_features
-from lightning_hdr.networks.jump_scorer import LOGITS, JumpScorer, classifier, mean_scores, to_scores, turned_back
+from lightning_hdr.networks.jump_scorer import (
+    LOGITS,
+    JumpScorer,
+    classifier,
+    mean_scores,
+    to_scores,
+    turned_back,
+    unless_clipped,
+)
 from lightning_hdr.networks.jumpnet_inputs import beat_planes, mosaic_planes, pixel_planes, slopes_of
 from lightning_hdr.networks.tiles import WHOLE, Window, tile_on, tiled
 from lightning_hdr.networks.unet import Residual, UNet, add_in_place, convolution
@@ -134,4 +142,4 @@ class JumpNet2(JumpScorer):
 
     def estimate(self, sample: ModuloSample) -> Estimate:
         """Unwrap. The map `confidence` is near 1 where the solver was sure."""
-        return self.solved(sample, partial(self._evidence, sample), _TILE)
+        return unless_clipped(sample, self.solved(sample, partial(self._evidence, sample), _TILE))

@@ -22,7 +22,7 @@ from lightning_hdr.imaging.procedural import procedural_scene
 
 
 def batch(data, numbers, step=0):
-    return data.on_after_batch_transfer(data.batch((step, numbers)), 0)
+    return data.finished_batch((step, numbers))
 
 
 def ready(kind, root, stage="fit", **settings):

@@ -55,7 +55,7 @@ def test_motion_blur_keeps_the_light_and_spreads_it_one_way():
 def test_a_samples_camera_does_not_depend_on_its_batch():
     data = BracketSynthesis(crop=32, camera=0.5, night=0.5, vivid=0.5, harsh=0.5, blurred=0.5, turn=4, variety=True)
     data.splits = data.find().thinned(0.03)
-    whole, last = (data.on_after_batch_transfer(data.batch((0, numbers)), 0) for numbers in (range(8), range(5, 8)))
+    whole, last = (data.finished_batch((0, numbers)) for numbers in (range(8), range(5, 8)))
     assert (whole.frames[5:] - last.frames).abs().mean() < 1e-4
 
 

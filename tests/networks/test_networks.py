@@ -21,7 +21,7 @@ from lightning_hdr.modules.jumpnet import JumpNetModule
 from lightning_hdr.modules.muon import orthogonalise
 from lightning_hdr.modules.optimizer import OptimizerSettings
 from lightning_hdr.modules.unmodnet import UnModNetModule
-from lightning_hdr.networks import flowmerge2, jumpnet2
+from lightning_hdr.networks import flowmerge2, jump_scorer, jumpnet2
 from lightning_hdr.networks.attendense import AttenDense
 from lightning_hdr.networks.jumpnet import JumpNet
 from lightning_hdr.networks.jumpnet2 import JumpNet2
@@ -220,6 +220,19 @@ def test_a_first_release_jumpnet_gives_the_scores_it_always_gave():
     sample, network = modulo_sample(torch.arange(3 * 12 * 12).view(1, 3, 12, 12) * 7), load_network("a.safetensors")
     sums = [network(sample.modulo, 256, sample.peak, guess).abs().mean().item() for guess in (None, sample.target)]
     assert sums == pytest.approx([0.24481, 0.30301], rel=1e-4)
+
+
+def test_a_second_pass_sees_the_solvers_result_even_where_the_picture_looks_clipped(monkeypatch):
+    sample = modulo_sample(torch.full((1, 3, 16, 16), 255))
+    solved = sample.modulo.clone()
+    solved[..., 0, 0] += 256
+    monkeypatch.setattr(jump_scorer, "solve", lambda *_: (solved.clone(), torch.ones_like(solved)))
+    network, guesses = JumpNet((8, 8), passes=2), []
+    describe = network._describe
+    monkeypatch.setattr(network, "_describe", lambda *given: guesses.append(given[-1]) or describe(*given))
+    assert torch.equal(network.estimate(sample).hdr, sample.modulo)
+    assert guesses[0] is None
+    assert torch.equal(guesses[1], solved)
 
 
 def test_the_transposed_view_makes_jumpnets_scores_symmetric():

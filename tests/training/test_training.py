@@ -189,7 +189,7 @@ def test_every_trained_parameter_gets_a_gradient(hdr_root, name, stage, precisio
     for step in range(12 if name == "flowmerge" else 1):  # Its frame count changes with the step.
         module.zero_grad()
         with torch.autocast("cpu", enabled=precision != "32-true"):
-            loss = module.losses(data.on_after_batch_transfer(data.batch((step, range(2))), 0))["loss"]
+            loss = module.losses(data.finished_batch((step, range(2))))["loss"]
         loss.backward()
         assert loss.dtype == torch.float32
         assert all(weight.grad.isfinite().all() for weight in module.parameters() if weight.requires_grad)
