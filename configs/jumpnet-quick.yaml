@@ -1,4 +1,4 @@
-# The recipe of the shipped jumpnet-quick.
+# The recipe of the shipped jumpnet-quick, which ran it twice: see lightning_hdr/weights/jumpnet-quick.md.
 model:
   class_path: lightning_hdr.modules.jumpnet.JumpNetModule
   init_args:

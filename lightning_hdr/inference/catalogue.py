@@ -38,7 +38,7 @@ METHODS = {
     "jumpnet-fine": Entry(
         "unwrap", "JumpNet on the image and its transpose", base="jumpnet", settings=(("transposed", True),)
     ),
-    "jumpnet-quick": Entry("unwrap", "A half-size JumpNet: quicker, better on Bayer mosaics, worse on other images"),
+    "jumpnet-quick": Entry("unwrap", "A half-size JumpNet: quicker, better on Bayer mosaics, worse on most others"),
     "unmodnet": Entry("unwrap", "UnModNet (Zhou et al., 2020)", stand_in=True),
     "mrf": Entry("unwrap", "PUMA-style graph cuts (Zhao et al., 2015)", "mrf.mrf"),
     "phase-unwrap": Entry("unwrap", "scikit-image's unwrap_phase", "phase_unwrap.phase_unwrap"),

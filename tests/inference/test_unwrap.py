@@ -43,7 +43,7 @@ def test_an_image_that_never_rolled_over_is_unchanged():
     assert np.mean(lightning_hdr.unwrap(image) != image) < 5e-4
 
 
-MISSES = pytest.mark.xfail(strict=True, reason="it changes up to 0.09% of such an image's samples")
+MISSES = pytest.mark.xfail(strict=True, reason="it changes a little over 0.05% of such an image's samples")
 
 
 @pytest.mark.parametrize("method", ["jumpnet", pytest.param("jumpnet-quick", marks=MISSES)])
