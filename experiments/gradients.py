@@ -23,7 +23,7 @@ def gradients(name: str, mixed: bool, compiled: bool) -> list[Tensor]:
     module.network = load_network(name).train()
     module.to(device)
     data.splits = data.find().thinned(0.1)
-    batch = module.transfer_batch_to_device(data.finished_batch((0, range(4))), device, 0)
+    batch = data.on_after_batch_transfer(module.transfer_batch_to_device(data.batch((0, range(4))), device, 0), 0)
     torch.manual_seed(0)
     with torch.autocast(device.type, fast_dtype(device), enabled=mixed and fast_dtype(device) != torch.float32):
         loss = module._losses(module, batch)["loss"]
